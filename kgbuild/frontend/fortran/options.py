@@ -1,0 +1,22 @@
+"""The compiler settings that change what a Fortran source means."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class FortranOptions:
+    fixed_form: bool = False
+    line_length: int | None = 132  # None: unlimited
+    d_lines_as_code: bool = False
+    default_integer: int = 4
+    default_real: int = 4
+    default_double: int = 8
+    all_saved: bool = False
+    realloc_lhs: bool = True
+    openmp: bool = False
+    openacc: bool = False
+    # In the compiler's search order; both hold the source's own folder.
+    include_dirs: tuple[Path, ...] = ()
+    module_dirs: tuple[Path, ...] = ()
+    intrinsic_module_dirs: tuple[Path, ...] = ()

@@ -1,0 +1,45 @@
+"""What the compiler says about each loop. The ids are stable: users search and filter by them."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Verdict(Enum):
+    OFFLOADED = "offloaded"
+    PART_OF_SITE = "part-of-site"
+    FOLLOWS_DATA = "follows-data"
+    ARRAY_DEPENDENCE = "array-dependence"
+    SCALAR_DEPENDENCE = "scalar-dependence"
+    EARLY_EXIT = "early-exit"
+    CALL = "call"
+    INPUT_OUTPUT = "input-output"
+    UNSUPPORTED_STATEMENT = "unsupported-statement"
+    UNSUPPORTED_TYPE = "unsupported-type"
+    UNSUPPORTED_INTRINSIC = "unsupported-intrinsic"
+    UNKNOWN_SYMBOL = "unknown-symbol"
+    DIRECTIVE = "directive"
+    NO_ARRAYS = "no-arrays"
+    TOO_COMPLEX = "too-complex"
+    EXCLUDED = "excluded"
+    COMPILER_FLAG = "compiler-flag"
+    INTERNAL_ERROR = "internal-error"
+
+
+@dataclass(frozen=True)
+class Remark:
+    file: str
+    line: int
+    verdict: Verdict
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message} [{self.verdict.value}]"
+
+
+class Refusal(Exception):
+    """Raised by any stage to leave a loop to the host."""
+
+    def __init__(self, verdict: Verdict, reason: str) -> None:
+        super().__init__(reason)
+        self.verdict = verdict
+        self.reason = reason

@@ -1,0 +1,115 @@
+/* What generated launchers and the launch runtime agree on.
+ * kgbuild/codegen/abi.py mirrors these layouts: every field is 8 bytes wide. */
+#ifndef KERNELGEN_ABI_H
+#define KERNELGEN_ABI_H
+
+#include <stdint.h>
+
+#define KG_ABI_VERSION 1
+
+/* Every kernel runs in blocks of this many threads, laid out along x alone. */
+#define KG_BLOCK_THREADS 256
+
+typedef struct kg_unit kg_unit;
+
+typedef struct {
+    const char *name;
+    /* A character for each parameter: 'p' a buffer, else its size: '1', '2', '4' or '8'. */
+    const char *signature;
+    void *state; /* the runtime's; starts null */
+} kg_kernel;
+
+enum {
+    /* One thread does all the work: worth launching only to leave resident data in place. */
+    KG_SITE_SERIAL = 1
+};
+
+typedef struct {
+    kg_unit *unit;
+    const char *file;
+    int64_t line;
+    int64_t flags;
+    /* Host code skips the launcher while a run's `size` is below *gate. Starts at 0. */
+    int64_t *gate;
+    int64_t kernel_count;
+    kg_kernel *const *kernels; /* all that the site may launch; sites can share kernels */
+    void *state;               /* the runtime's; starts null */
+} kg_site;
+
+/* Each object with sites puts one pointer to its unit in the section "kg_units". */
+struct kg_unit {
+    int64_t abi_version;
+    const char *ptx;    /* null where the target was not built */
+    const char *opencl; /* likewise */
+    int64_t site_count;
+    kg_site *sites;
+    void *state; /* the runtime's; starts null */
+};
+
+/* Each large static variable or COMMON block puts one of these in the section "kg_statics".
+ * The compiler asks for page alignment and pads `size` to whole pages, but a definition in an
+ * object built without KernelGen can override both. COMMON blocks appear once for each object. */
+typedef struct {
+    char *address;
+    int64_t size;
+    int64_t declared_size; /* before padding */
+} kg_static;
+
+enum {
+    /* Device-only memory of `end - begin` bytes, undefined at first; `begin` is null. */
+    KG_RANGE_SCRATCH = 1,
+    /* An assumed-size array under unknown subscripts: the range, and its written part if it has
+     * one, reach to the end of the allocation that holds `begin`. Unknown allocation: decline. */
+    KG_RANGE_OPEN_END = 2
+};
+
+/* The bytes of one array that a run may touch. An empty range is unused, and gets any valid
+ * buffer. Ranges may overlap; those that do must share a buffer. The written part lies inside the
+ * range, and is only an upper bound: bytes in it that no kernel stores must keep their value. */
+typedef struct {
+    char *begin, *end;
+    char *write_begin, *write_end;
+    int64_t flags;
+    uint64_t buffer; /* out: the value of a 'p' parameter */
+    int64_t offset;  /* out: where `begin` lies in the buffer; equal to `begin` modulo 16 */
+} kg_range;
+
+/* Estimates for one run. An operation is an arithmetic instruction or a memory access. */
+typedef struct {
+    int64_t size;      /* what host code compares with the gate */
+    double operations; /* in all */
+    double span;       /* on the longest thread, summed over the launches */
+    double launches;
+} kg_cost;
+
+typedef enum {
+    KG_REFUSED_OVERLAP = 1,    /* a written array shares memory with another variable */
+    KG_REFUSED_DEPENDENCE = 2, /* with these values the iterations depend on each other */
+    KG_REFUSED_SHAPE = 3       /* a subscript out of bounds, or a layout that kernels cannot use */
+} kg_refusal;
+
+typedef struct kg_run kg_run;
+
+/* Launchers refer to these weakly, and decline where no runtime was linked.
+ * Between begin and end a launcher touches no memory of the program. */
+
+/* Counts a run that the launcher itself left to the host. */
+void kg_site_refuse(kg_site *site, int64_t refusal);
+
+/* Decides where the run goes. For the device, it loads the site's kernels, makes the ranges
+ * current there and fills in their buffers. Null: the host runs the original code. */
+kg_run *kg_site_begin(kg_site *site, kg_range *ranges, int64_t range_count, const kg_cost *cost);
+
+/* Queues a kernel. Each argument has an 8-byte slot, with its value in the lowest addresses.
+ * Block counts are at least 1; y and z are at most 65535. */
+void kg_launch(kg_run *run, kg_kernel *kernel, int64_t blocks_x, int64_t blocks_y,
+               int64_t blocks_z, const uint64_t *arguments);
+
+/* Waits for the queued kernels, then copies the first bytes of a scratch range to the host. */
+void kg_read_scratch(kg_run *run, const kg_range *scratch, void *destination, int64_t bytes);
+
+/* Ends the run, normally with its kernels still queued. Returns 1, or 0 where the device failed
+ * before any data changed and the host must run the original code. */
+int64_t kg_site_end(kg_run *run);
+
+#endif
