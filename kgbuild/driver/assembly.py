@@ -1,0 +1,57 @@
+"""Joins gfortran's assembly with the generated launchers, and checks the result."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+# The main program hands these flags, -std among them, to the Fortran library.
+_LIBRARY_OPTIONS = re.compile(r"^(options\.[\d.]+:\n)((?:\t\.long\t-?\d+\n)+)", re.MULTILINE)
+# gfortran's own say what the file is called and whether it needs an executable stack.
+_FILE_WIDE = re.compile(r'^\s*\.(file\s+"|ident\s|section\s+"?\.note\.GNU-stack).*\n', re.MULTILINE)
+
+
+class ToolFailure(Exception):
+    """The compiler or the assembler rejected text that we generated."""
+
+    def __init__(self, what: str, output: str) -> None:
+        errors = (line.strip() for line in output.splitlines() if "error" in line.lower())
+        super().__init__(f"{what}: {next(errors, 'no message')}\n{output}")
+
+
+def read_assembly(path: Path) -> str:
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
+def assembly_bytes(assembly: str) -> bytes:
+    return assembly.encode(errors="surrogateescape")
+
+
+def append_launchers(host: str, launchers: str, gate_symbol: str) -> str:
+    launchers = _FILE_WIDE.sub("", launchers + "\n")
+    return f"{_make_local(host, gate_symbol)}\t.att_syntax\n\t.text\n{launchers}"
+
+
+def restore_library_options(host: str, plain: str) -> str:
+    """The host source is compiled without -std and -pedantic, which I/O obeys at run time."""
+    original = _LIBRARY_OPTIONS.search(plain)
+    if original is None:
+        return host
+    return _LIBRARY_OPTIONS.sub(lambda found: found[1] + original[2], host, count=1)
+
+
+def check_assembles(path: Path) -> None:
+    driver = os.environ.get("COLLECT_GCC", "gfortran")  # it knows which assembler will run
+    command = [driver, "-c", "-x", "assembler", str(path), "-o", str(path.with_suffix(".o"))]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise ToolFailure("the assembler rejected the result", result.stderr)
+
+
+def _make_local(assembly: str, symbol: str) -> str:
+    if not symbol:
+        return assembly
+    edited, count = re.subn(rf"(?m)^\t\.globl\s+{re.escape(symbol)}\n", "", assembly)
+    if count != 1:
+        raise LookupError(f"the host source does not define {symbol}")
+    return edited

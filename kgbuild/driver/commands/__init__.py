@@ -1,0 +1,1 @@
+"""The subcommands of `kgbuild`, one a file."""

@@ -1,0 +1,82 @@
+"""Compiles one source: first as the user asked, then ported, with the first as the fallback."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from kgbuild.driver.assembly import assembly_bytes, read_assembly
+from kgbuild.driver.config_file import settings_for
+from kgbuild.driver.f951 import F951Command
+from kgbuild.driver.isolation import Failure, run_isolated
+from kgbuild.driver.ported_assembly import Outcome, ported_assembly, registry_assembly
+from kgbuild.driver.settings import DEFAULT_TIME_LIMIT, Settings, debugging
+from kgbuild.driver.targets import choose_targets
+from kgbuild.report.remarks import Remark, Verdict
+
+
+def compile_unit(command: F951Command, command_line: Settings) -> int:
+    """Returns f951's status, negative for a signal."""
+    source = command.user_source()
+    settings = settings_for(source, command_line)
+    settings = replace(settings, targets=choose_targets(settings.targets))
+    with tempfile.TemporaryDirectory(prefix="kernelgen-") as folder:
+        work = Path(folder)
+        plain = work / "plain.s"
+        words = command.words(command.input, command.flags, plain)
+        # The source may be /dev/fd/N, so descriptors stay open.
+        if status := subprocess.run(words, close_fds=False).returncode:
+            return status
+        outcome = _port_or_fall_back(command, settings, read_assembly(plain), work)
+        if settings.keep:
+            _keep(work, command.auxiliary_path(".kernelgen"))
+    if outcome is None:
+        return 1
+    for remark in outcome.remarks:
+        if settings.verbose or remark.verdict is Verdict.INTERNAL_ERROR:
+            print(remark, file=sys.stderr)
+    _write(command.output, assembly_bytes(outcome.assembly))
+    return 0
+
+
+def _port_or_fall_back(
+    command: F951Command, settings: Settings, plain: str, work: Path
+) -> Outcome | None:
+    """The one place that gives up on a file. None: it failed, and failures are to be fatal."""
+    source = command.user_source()
+    log = work / "log.txt"
+    time_limit = settings.time_limit or DEFAULT_TIME_LIMIT
+    try:
+        return run_isolated(
+            lambda: ported_assembly(command, settings, plain, work), time_limit, log
+        )
+    except (Failure, OSError) as error:
+        failure = error if isinstance(error, Failure) else Failure(str(error))
+    finally:
+        if debugging():
+            sys.stderr.write(log.read_text(errors="replace"))
+    if debugging():
+        print(f"{failure.details}{source}: internal error: {failure.summary}", file=sys.stderr)
+        return None
+    message = f"file left to the host compiler after an internal error: {failure.summary}"
+    remarks = (Remark(source, 1, Verdict.INTERNAL_ERROR, message),)
+    with contextlib.suppress(Exception):  # even a broken installation must compile
+        plain += registry_assembly(source, remarks)
+    return Outcome(plain, remarks)
+
+
+def _keep(work: Path, destination: Path) -> None:
+    shutil.rmtree(destination, ignore_errors=True)
+    # Stray module files would be found by a later compile that searches this folder.
+    shutil.copytree(work, destination, ignore=shutil.ignore_patterns("*.mod", "*.smod", "*.o"))
+
+
+def _write(output: str | None, assembly: bytes) -> None:
+    if output is None or output == "-":
+        sys.stdout.buffer.write(assembly)
+        sys.stdout.buffer.flush()
+    else:
+        Path(output).write_bytes(assembly)

@@ -1,0 +1,148 @@
+"""The one table of gfortran flags that change what a source means."""
+
+import platform
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from kgbuild.driver.errors import UnsupportedFlag
+from kgbuild.driver.f951 import F951Command
+from kgbuild.frontend.fortran.options import FortranOptions
+
+
+@dataclass(frozen=True)
+class Sets:
+    """Sets a field of the state below, to `value` or else to the number in the flag."""
+
+    field: str
+    value: bool | int | None = None
+
+
+@dataclass(frozen=True)
+class Refuses:
+    """Leaves the file to the host."""
+
+    because: str
+    keep_layout: bool = False  # static data must not be realigned either
+
+
+_CHECKS = Refuses("kernels make no run-time checks")
+_KINDS = Refuses("kernels do not support these kinds")
+_LAYOUT = Refuses("it changes the layout of data")
+_ARITHMETIC = Refuses("kernels cannot give this arithmetic")
+
+# The first pattern that matches a whole flag applies.
+FLAG_TABLE: dict[str, Sets | Refuses] = {
+    r"-ffixed-form": Sets("fixed_form", True),
+    r"-ffree-form": Sets("fixed_form", False),
+    r"-ffixed-line-length-(none|0)": Sets("fixed_length", 0),
+    r"-ffixed-line-length-(\d+)": Sets("fixed_length"),
+    r"-ffree-line-length-(none|0)": Sets("free_length", 0),
+    r"-ffree-line-length-(\d+)": Sets("free_length"),
+    r"-fd-lines-as-code": Sets("d_lines_as_code", True),
+    r"-fd-lines-as-comments": Sets("d_lines_as_code", False),
+    r"-fdefault-integer-8": Sets("default_integer", 8),
+    r"-fdefault-real-8": Sets("default_real", 8),
+    r"-fdefault-double-8": Sets("double_stays_8", True),
+    r"-fno-automatic|-fmax-stack-var-size=0": Sets("all_saved", True),
+    r"-frealloc-lhs": Sets("realloc_lhs", True),
+    r"-fno-realloc-lhs": Sets("realloc_lhs", False),
+    r"-std=f95": Sets("fortran_95", True),
+    r"-std=.*": Sets("fortran_95", False),
+    r"-fopenmp": Sets("openmp", True),
+    r"-fopenmp-simd": Sets("openmp_simd", True),
+    r"-fopenacc": Sets("openacc", True),
+    r"-fcheck=(.*,)?(all|bounds|do|pointer|bits)(,.*)?|-fbounds-check": _CHECKS,
+    r"-ffpe-trap=(?!none$).+|-ftrapv": Refuses("kernels cannot trap"),
+    r"-fsanitize=.+": Refuses("kernels are not instrumented", keep_layout=True),
+    r"-fprofile-(arcs|generate|use)(=.*)?|-ftest-coverage|-fbranch-probabilities": Refuses(
+        "profiles must describe the original code"
+    ),
+    r"-freal-\d+-real-\d+|-finteger-4-integer-8|-fdefault-real-(10|16)|-fshort-enums": _KINDS,
+    r"-fpack-derived|-fpack-struct(=.*)?|-fno-align-commons": _LAYOUT,
+    r"-fno-sign-zero|-frounding-math|-fwrapv": _ARITHMETIC,
+    r"-fcoarray=lib": Refuses("coarrays live in another library's memory"),
+    r"-fdec(-.*)?": Refuses("DEC extensions are not supported"),
+    r"-m(16|32|x32)|-mabi=ms": Refuses("only the x86-64 Linux ABI is supported", keep_layout=True),
+}
+
+
+@dataclass(frozen=True)
+class _State:
+    fixed_form: bool
+    fixed_length: int = 72
+    free_length: int = 132
+    d_lines_as_code: bool = False
+    default_integer: int = 4
+    default_real: int = 4
+    double_stays_8: bool = False
+    all_saved: bool = False
+    realloc_lhs: bool | None = None
+    fortran_95: bool = False
+    openmp: bool = False
+    openmp_simd: bool = False
+    openacc: bool = False
+
+
+def fortran_options(command: F951Command) -> FortranOptions:
+    state = _read_flags(command)
+    source_folder = Path(command.user_source()).parent
+    searched = (source_folder, *map(Path, command.values("-I") + command.values("-J")))
+    intrinsic = command.values("-fintrinsic-modules-path")
+    return FortranOptions(
+        fixed_form=state.fixed_form,
+        line_length=(state.fixed_length if state.fixed_form else state.free_length) or None,
+        d_lines_as_code=state.d_lines_as_code,
+        default_integer=state.default_integer,
+        default_real=state.default_real,
+        default_double=16 if state.default_real == 8 and not state.double_stays_8 else 8,
+        all_saved=state.all_saved,
+        realloc_lhs=not state.fortran_95 if state.realloc_lhs is None else state.realloc_lhs,
+        openmp=state.openmp,
+        openacc=state.openacc,
+        include_dirs=(*searched, *(Path(folder.removeprefix("=")) for folder in intrinsic)),
+        module_dirs=(Path(), *searched),
+        intrinsic_module_dirs=tuple(Path(folder.removeprefix("=")) for folder in intrinsic),
+    )
+
+
+def may_realign_statics(command: F951Command) -> bool:
+    rules = (_rule_for(flag.name)[0] for flag in command.flags)
+    return _targets_x86_64(command) and not any(
+        isinstance(rule, Refuses) and rule.keep_layout for rule in rules
+    )
+
+
+def _read_flags(command: F951Command) -> _State:
+    if not _targets_x86_64(command):
+        raise UnsupportedFlag("only compilers for x86-64 are supported")
+    state = _State(fixed_form=Path(command.input).suffix.lower() in (".f", ".for", ".ftn"))
+    for flag in command.flags:
+        rule, number = _rule_for(flag.name)
+        if isinstance(rule, Refuses):
+            raise UnsupportedFlag(f"{flag.name} is set, and {rule.because}")
+        if isinstance(rule, Sets):
+            change: dict[str, Any] = {rule.field: int(number) if rule.value is None else rule.value}
+            state = replace(state, **change)
+    if state.openmp_simd and not state.openmp and _has_conditional_lines(command):
+        raise UnsupportedFlag("-fopenmp-simd is set, and compilers differ on its `!$` lines")
+    return state
+
+
+def _rule_for(flag: str) -> tuple[Sets | Refuses | None, str]:
+    for pattern, rule in FLAG_TABLE.items():
+        if match := re.fullmatch(pattern, flag):
+            return rule, match[match.lastindex or 0]
+    return None, ""
+
+
+def _has_conditional_lines(command: F951Command) -> bool:
+    return bool(re.search(rb"(?m)^([ \t]*!|[cC*])\$[ \t\d&]", command.compiled_text()))
+
+
+def _targets_x86_64(command: F951Command) -> bool:
+    # gcc keeps f951 in TRIPLE/VERSION/, which tells a cross compiler.
+    triple = Path(command.program).parent.parent.name
+    foreign = re.search(r"-(linux|none|w64)\b", triple) and not re.match(r"x86_64.*-linux", triple)
+    return platform.machine() == "x86_64" and not foreign

@@ -1,0 +1,81 @@
+"""Compiles the rewritten host source, with no effect but its assembly."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from kgbuild.driver.assembly import ToolFailure, read_assembly
+from kgbuild.driver.errors import UnsupportedFlag
+from kgbuild.driver.f951 import F951Command, Flag
+from kgbuild.frontend.fortran.options import FortranOptions
+
+# The plain compile has already given the diagnostics, modules, dependencies and reports.
+_SIDE_EFFECTS = re.compile(
+    r"-cpp(=.*)?|-[DUAJ].*|-M.*|-[PCH]|-CC|-d[DMNIU]|-i(?!multi).*|-undef|-nostdinc|-v|-version"
+    r"|-f(no-)?working-directory|-w|-W.*|-pedantic.*|-fmax-errors=.*|-fdiagnostics-.*|-fdump-.*"
+    r"|-fopt-info.*|-fc-prototypes.*|-fstack-usage|-fcallgraph-info.*|-aux-info.*|-ftime-report.*"
+    r"|-fsave-optimization-record"
+)
+# Generated text is newer and looser than these allow, and our assembly must stay visible.
+_RESTRICTIONS = re.compile(
+    r"-std=f.*|-fimplicit-none|-fmax-identifier-length=.*|-flto(=.*)?|-fwhole-program"
+)
+
+
+def compile_host_source(
+    command: F951Command, text: bytes, options: FortranOptions, work: Path
+) -> str:
+    _check_standard_is_dispensable(command, work)
+    folder = work / "host"
+    folder.mkdir()
+    source = folder / os.path.basename(command.user_source())
+    source.write_bytes(text)
+    flags = [
+        *(flag for flag in _quiet_flags(command, folder) if not _RESTRICTIONS.fullmatch(flag.name)),
+        Flag("-fpreprocessed"),
+        Flag("-w"),
+        Flag("-ffixed-form" if options.fixed_form else "-ffree-form"),
+        Flag("-frealloc-lhs" if options.realloc_lhs else "-fno-realloc-lhs"),
+        Flag("-fno-stack-arrays"),  # arrays on the stack cannot stay on the device
+    ]
+    output = work / "host.s"
+    result = _run(command.words(str(source), flags, output))
+    if result.returncode:
+        raise ToolFailure("the compiler rejected the rewritten source", result.stderr)
+    return read_assembly(output)
+
+
+def _quiet_flags(command: F951Command, module_folder: Path) -> list[Flag]:
+    """The user's flags, with the same search path but modules written elsewhere."""
+    return [
+        Flag("-I", os.path.dirname(command.user_source()) or "."),
+        *(flag for flag in command.flags if not _SIDE_EFFECTS.fullmatch(flag.name)),
+        *(Flag("-I", folder) for folder in command.values("-J")),
+        Flag("-J", str(module_folder)),
+    ]
+
+
+def _check_standard_is_dispensable(command: F951Command, work: Path) -> None:
+    """Without -std, a call of the user's own `rand` or `gamma` would reach the intrinsic."""
+    standards = command.values("-std=")
+    if not standards or not standards[-1].startswith("f"):
+        return
+    folder = work / "standard"
+    folder.mkdir()
+    source = folder / os.path.basename(command.input)
+    source.write_bytes(command.compiled_text())
+    checks = map(Flag, ("-fsyntax-only", "-Wintrinsics-std", "-Wno-line-truncation"))
+    flags = [*_quiet_flags(command, folder), *checks]
+    result = _run(command.words(str(source), flags, Path(os.devnull)))
+    if name := re.search(r"The intrinsic .(\w+). .*not included in the selected", result.stderr):
+        raise UnsupportedFlag(
+            f"-std={standards[-1]} hides the intrinsic '{name[1]}'; declare it EXTERNAL"
+        )
+    if result.returncode:
+        raise ToolFailure("the compiler rejected the source on a second reading", result.stderr)
+
+
+def _run(words: list[str]) -> subprocess.CompletedProcess[str]:
+    environment = {**os.environ, "LC_ALL": "C"}
+    return subprocess.run(words, capture_output=True, text=True, errors="replace", env=environment)

@@ -1,0 +1,78 @@
+"""`kgen-gfortran`: the host compiler, run with our wrapper around its tools."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+from typing import NoReturn
+
+from kgbuild.driver.errors import UsageError, run_command
+from kgbuild.driver.response_files import expand_response_files
+from kgbuild.driver.settings import parse_options, split_wk
+from kgbuild.driver.wrapper import is_ours, with_options, wrapper_value
+
+# Counts how often the host compiler has led back to us, as mpif90 may.
+_DEPTH_VARIABLE = "KERNELGEN_WRAPPER_DEPTH"
+
+
+def main() -> int:
+    return run_command("kgen-gfortran", lambda: _run(sys.argv[1:]))
+
+
+def _run(command_line: list[str]) -> NoReturn:
+    arguments, options, given_wrapper = _separate(command_line)
+    compiler = _host_compiler(parse_options(options).host_compiler)
+    options = [option for option in options if not option.startswith("--host-compiler=")]
+    if given_wrapper is None:
+        wrapper = wrapper_value(options)
+    elif is_ours(given_wrapper):
+        wrapper = with_options(given_wrapper, options)
+    else:
+        wrapper = f"{given_wrapper},{wrapper_value(options)}"
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that
+    os.execvp(compiler[0], [*compiler, "-wrapper", wrapper, *arguments])
+
+
+def _separate(command_line: list[str]) -> tuple[list[str], list[str], str | None]:
+    """The compiler's arguments, our options, and a -wrapper that the user gave."""
+    arguments: list[str] = []
+    options: list[str] = []
+    wrapper = None
+    words = iter(_expose_our_arguments(command_line))
+    for word in words:
+        if _is_wk(word):
+            options += split_wk(word)
+        elif word == "-wrapper" and (value := next(words, None)) is not None:
+            wrapper = value
+        else:
+            arguments.append(word)
+    return arguments, options, wrapper
+
+
+def _is_wk(word: str) -> bool:
+    return word == "-Wk" or word.startswith("-Wk,")
+
+
+def _expose_our_arguments(command_line: list[str]) -> list[str]:
+    """Opens only the response files that concern us: the others may be too long for exec."""
+    exposed = []
+    for argument in command_line:
+        words = expand_response_files([argument])
+        exposed += words if any(_is_wk(w) or w == "-wrapper" for w in words) else [argument]
+    return exposed
+
+
+def _host_compiler(chosen: str | None) -> list[str]:
+    depth = len(os.environ.get(_DEPTH_VARIABLE, ""))
+    os.environ[_DEPTH_VARIABLE] = "+" * (depth + 1)
+    if depth > 1:
+        raise UsageError("gfortran leads back to kgen-gfortran: set KERNELGEN_FC to the real one")
+    name = "gfortran" if depth else chosen or os.environ.get("KERNELGEN_FC") or "gfortran"
+    try:
+        command = [name] if shutil.which(name) else shlex.split(name)
+    except ValueError:
+        command = []
+    if not command or not shutil.which(command[0]):
+        raise UsageError(f"cannot find the host compiler '{name}'")
+    return command

@@ -1,0 +1,132 @@
+"""Turns a source that the host compiler has accepted into the assembly of its ported object."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import kgbuild
+from kgbuild.driver.assembly import (
+    append_launchers,
+    assembly_bytes,
+    check_assembles,
+    restore_library_options,
+)
+from kgbuild.driver.errors import UnsupportedFlag
+from kgbuild.driver.f951 import F951Command
+from kgbuild.driver.flags import fortran_options, may_realign_statics
+from kgbuild.driver.host_compile import compile_host_source
+from kgbuild.driver.installation import find_libdevice
+from kgbuild.driver.settings import Settings, matches
+from kgbuild.driver.statics import pad_statics
+from kgbuild.report.remarks import Remark, Verdict
+
+if TYPE_CHECKING:
+    from kgbuild.driver.port import PortedUnit
+
+
+@dataclass(frozen=True)
+class Outcome:
+    assembly: str
+    remarks: tuple[Remark, ...]
+
+
+def ported_assembly(command: F951Command, settings: Settings, plain: str, work: Path) -> Outcome:
+    source = command.user_source()
+    unit, assembly = None, plain
+    if reason := _exclusion(source, settings):
+        remarks = _file_remark(source, Verdict.EXCLUDED, reason)
+    else:
+        try:
+            unit, assembly = _port(command, settings, plain, work)
+            remarks = unit.remarks
+        except UnsupportedFlag as error:
+            remarks = _file_remark(source, Verdict.COMPILER_FLAG, str(error))
+    # Files without sites too: their module variables and COMMON blocks serve others' loops.
+    if may_realign_statics(command):
+        assembly = pad_statics(assembly)
+    edited = assembly != plain
+    assembly += registry_assembly(source, remarks, unit)
+    if edited:
+        (work / "ported.s").write_bytes(assembly_bytes(assembly))
+        check_assembles(work / "ported.s")
+    return Outcome(assembly, remarks)
+
+
+def registry_assembly(
+    source: str, remarks: tuple[Remark, ...], unit: "PortedUnit | None" = None
+) -> str:
+    # Imported late, as in _port: the fallback must work even where these imports fail.
+    from kgbuild.registry.embedding import record_assembly
+    from kgbuild.registry.unit import RemarkRecord, UnitRecord
+
+    record = UnitRecord(
+        producer=kgbuild.__version__,
+        source=_printable(source),
+        remarks=tuple(
+            RemarkRecord(
+                file=_printable(remark.file),
+                line=remark.line,
+                id=remark.verdict.value,
+                message=_printable(remark.message),
+            )
+            for remark in remarks
+        ),
+    )
+    if unit is not None:
+        fields = ("sites", "llvm_ir", "launcher_ir", "ptx", "opencl")
+        record = record.model_copy(update={name: getattr(unit, name) for name in fields})
+    return record_assembly(record)
+
+
+def _port(
+    command: F951Command, settings: Settings, plain: str, work: Path
+) -> tuple["PortedUnit", str]:
+    if not command.reads_a_file:
+        raise UnsupportedFlag("the source comes from a pipe")
+    options = fortran_options(command)
+
+    from kgbuild.driver.port import PortRequest, port_source
+
+    unit = port_source(
+        PortRequest(
+            text=command.compiled_text(),
+            path=command.user_source(),
+            options=options,
+            targets=settings.targets or frozenset(),
+            libdevice=find_libdevice(),
+            excluded_procedures=settings.excluded_procedures,
+        )
+    )
+    if not unit.sites:
+        return unit, plain
+    if settings.keep:
+        _save_intermediates(unit, work)
+    host = compile_host_source(command, unit.host_source, options, work)
+    host = restore_library_options(host, plain)
+    return unit, append_launchers(host, unit.assembly, unit.gate_symbol)
+
+
+def _exclusion(source: str, settings: Settings) -> str | None:
+    if any(matches(source, pattern) for pattern in settings.excluded_files):
+        return "it is excluded by a setting"
+    return None if settings.targets else "no target with kernels is selected"
+
+
+def _file_remark(source: str, verdict: Verdict, reason: str) -> tuple[Remark, ...]:
+    return (Remark(source, 1, verdict, f"file left to the host compiler: {reason}"),)
+
+
+def _printable(text: str) -> str:
+    """File names need not be UTF-8, but JSON must."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _save_intermediates(unit: "PortedUnit", work: Path) -> None:
+    for name, text in {
+        "kernels.ll": unit.llvm_ir,
+        "launchers.ll": unit.launcher_ir,
+        "kernels.ptx": unit.ptx,
+        "kernels.cl": unit.opencl,
+    }.items():
+        if text:
+            (work / name).write_text(text)

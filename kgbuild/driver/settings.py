@@ -1,0 +1,111 @@
+"""KernelGen's own options: what follows `-Wk,`, and what the build systems pass."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kgbuild.driver.errors import UsageError
+
+TARGET_NAMES = ("cpu", "cuda", "opencl")
+DEFAULT_TIME_LIMIT = 300.0
+_OPTIONS = (
+    "--kernel-target=, --host-compiler=, --verbose, --keep, --exclude=, --exclude-procedure=, "
+    "--config=, --time-limit="
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    targets: frozenset[str] | None = None  # None: every target that can be built
+    verbose: bool = False
+    keep: bool = False
+    excluded_files: tuple[str, ...] = ()  # absolute patterns
+    excluded_procedures: frozenset[str] = frozenset()
+    time_limit: float | None = None  # seconds for one source
+    config: Path | None = None
+    host_compiler: str | None = None
+
+    def over(self, base: "Settings") -> "Settings":
+        """These settings, with `base` filling in what they leave open."""
+        return replace(
+            self,
+            targets=base.targets if self.targets is None else self.targets,
+            verbose=self.verbose or base.verbose,
+            keep=self.keep or base.keep,
+            excluded_files=self.excluded_files + base.excluded_files,
+            excluded_procedures=self.excluded_procedures | base.excluded_procedures,
+            time_limit=self.time_limit or base.time_limit,
+        )
+
+
+def debugging() -> bool:
+    """Whether internal errors are fatal, for tests and developers."""
+    return os.environ.get("KERNELGEN_DEBUG", "") not in ("", "0")
+
+
+def absolute_pattern(pattern: str, base: Path) -> str:
+    literal_base = re.sub(r"([*?\[])", r"[\1]", os.path.realpath(base))
+    return os.path.normpath(os.path.join(literal_base, pattern))
+
+
+def matches(source: str, pattern: str) -> bool:
+    """Whether an absolute pattern names the source or a folder above it."""
+    names = {os.path.abspath(source), os.path.realpath(source)}
+    patterns = {pattern, os.path.realpath(pattern)}
+    return any(fnmatchcase(n, p) or fnmatchcase(n, p + "/*") for n in names for p in patterns)
+
+
+def split_wk(argument: str) -> list[str]:
+    """Splits `-Wk,--a=x,y,--b` at the commas that start an option."""
+    return re.split(r",(?=-)", argument.removeprefix("-Wk").removeprefix(","))
+
+
+def parse_options(options: Iterable[str]) -> Settings:
+    settings = Settings()
+    for option in options:
+        settings = _apply(option, settings)
+    return settings
+
+
+def _apply(option: str, settings: Settings) -> Settings:
+    match option.partition("="):
+        case ("--verbose", "", ""):
+            return replace(settings, verbose=True)
+        case ("--keep", "", ""):
+            return replace(settings, keep=True)
+        case ("--reproducible", "", ""):
+            raise UsageError("--reproducible is not supported yet")
+        case ("--kernel-target", "=", names):
+            return replace(settings, targets=_parse_targets(names))
+        case ("--host-compiler", "=", compiler) if compiler:
+            return replace(settings, host_compiler=compiler)
+        case ("--exclude", "=", pattern) if pattern:
+            patterns = (*settings.excluded_files, absolute_pattern(pattern, Path.cwd()))
+            return replace(settings, excluded_files=patterns)
+        case ("--exclude-procedure", "=", names) if names:
+            procedures = settings.excluded_procedures.union(names.lower().split(","))
+            return replace(settings, excluded_procedures=procedures)
+        case ("--config", "=", path) if path:
+            return replace(settings, config=Path(path).absolute())
+        case ("--time-limit", "=", seconds):
+            return replace(settings, time_limit=_parse_seconds(seconds))
+        case ("--stamp", "=", _):
+            return settings  # only there to change the command line, so that a build reruns
+    raise UsageError(f"unknown option '{option}'; the options are {_OPTIONS}")
+
+
+def _parse_targets(names: str) -> frozenset[str]:
+    for name in names.split(","):
+        if name not in TARGET_NAMES:
+            known = ", ".join(TARGET_NAMES)
+            raise UsageError(f"unknown kernel target '{name}'; the targets are {known}")
+    return frozenset(names.split(","))
+
+
+def _parse_seconds(text: str) -> float:
+    if not re.fullmatch(r"\d{1,6}(\.\d+)?", text) or not float(text):
+        raise UsageError(f"--time-limit needs a positive number of seconds, not '{text}'")
+    return float(text)

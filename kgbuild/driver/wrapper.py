@@ -1,0 +1,45 @@
+"""Builds the value of gcc's -wrapper option, through which every build system reaches us."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+HOOK = Path(__file__).with_name("hook") / "kernelgen-hook.sh"
+
+
+def wrapper_value(options: Iterable[str]) -> str:
+    command = [str(HOOK), sys.executable]
+    if any("," in path for path in command):
+        # gcc splits the value at commas and has no escape, so a shell has to spell them.
+        quoted = " ".join(_spell_commas(path) for path in command)
+        command = ["-c", f'exec /bin/sh {quoted} "$@"', "sh"]
+    return with_options(",".join(["/bin/sh", *command]), options)
+
+
+def with_options(value: str, options: Iterable[str]) -> str:
+    return ",".join([value, *(_encode_option(option) for option in options)])
+
+
+def is_ours(value: str) -> bool:
+    return HOOK.name in value
+
+
+def decode_option(word: str) -> str:
+    for character, code in reversed(_ESCAPES):
+        word = word.replace(code, character)
+    return word
+
+
+# Besides the comma: what CMake reads as list syntax, and what ends a line of `kgbuild flags`.
+_ESCAPES = [(character, f"%{ord(character):02X}") for character in "%,;[]\n"]
+
+
+def _encode_option(option: str) -> str:
+    for character, code in _ESCAPES:
+        option = option.replace(character, code)
+    return option
+
+
+def _spell_commas(word: str) -> str:
+    return "`printf '\\054'`".join(shlex.quote(part) for part in word.split(","))
