@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from kgbuild.driver.errors import UsageError, run_command
 from kgbuild.driver.response_files import expand_response_files
-from kgbuild.driver.settings import parse_options, split_wk
+from kgbuild.driver.settings import is_wk, parse_options, split_wk
 from kgbuild.driver.wrapper import is_ours, with_options, wrapper_value
 
 # Counts how often the host compiler has led back to us, as mpif90 may.
@@ -41,7 +41,7 @@ def _separate(command_line: list[str]) -> tuple[list[str], list[str], str | None
     wrapper = None
     words = iter(_expose_our_arguments(command_line))
     for word in words:
-        if _is_wk(word):
+        if is_wk(word):
             options += split_wk(word)
         elif word == "-wrapper" and (value := next(words, None)) is not None:
             wrapper = value
@@ -50,16 +50,12 @@ def _separate(command_line: list[str]) -> tuple[list[str], list[str], str | None
     return arguments, options, wrapper
 
 
-def _is_wk(word: str) -> bool:
-    return word == "-Wk" or word.startswith("-Wk,")
-
-
 def _expose_our_arguments(command_line: list[str]) -> list[str]:
     """Opens only the response files that concern us: the others may be too long for exec."""
     exposed = []
     for argument in command_line:
         words = expand_response_files([argument])
-        exposed += words if any(_is_wk(w) or w == "-wrapper" for w in words) else [argument]
+        exposed += words if any(is_wk(w) or w == "-wrapper" for w in words) else [argument]
     return exposed
 
 

@@ -58,6 +58,10 @@ def matches(source: str, pattern: str) -> bool:
     return any(fnmatchcase(n, p) or fnmatchcase(n, p + "/*") for n in names for p in patterns)
 
 
+def is_wk(argument: str) -> bool:
+    return argument == "-Wk" or argument.startswith("-Wk,")
+
+
 def split_wk(argument: str) -> list[str]:
     """Splits `-Wk,--a=x,y,--b` at the commas that start an option."""
     return re.split(r",(?=-)", argument.removeprefix("-Wk").removeprefix(","))

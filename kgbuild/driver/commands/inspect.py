@@ -2,6 +2,8 @@
 
 import json
 import mmap
+import os
+import subprocess
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,11 +19,19 @@ def read_records(path: Path) -> list[UnitRecord]:
             return []
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
             if contents[:8] == b"!<thin>\n":
-                raise UsageError(f"{path}: a thin archive holds no code; inspect its objects")
+                return [record for member in _members(path) for record in read_records(member)]
             try:
                 return find_records(contents)
             except RegistryError as error:
                 raise UsageError(f"{path}: {error}") from None
+
+
+def _members(thin_archive: Path) -> list[Path]:
+    """Meson's static libraries only name their objects."""
+    listing = subprocess.run(["ar", "t", thin_archive.absolute()], capture_output=True)
+    if listing.returncode:
+        raise UsageError(f"{thin_archive}: cannot list the members of this thin archive")
+    return [Path(os.fsdecode(line)) for line in listing.stdout.splitlines()]
 
 
 def inspect(path: Path, as_json: bool, with_code: bool) -> int:

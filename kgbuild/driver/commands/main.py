@@ -1,10 +1,17 @@
-"""The `kgbuild` command line."""
+"""The `kgbuild` command line. Each subcommand is imported on use, as builds call some often."""
 
 import argparse
 import sys
 from pathlib import Path
+from typing import NoReturn
 
-from kgbuild.driver.errors import run_command
+import kgbuild
+from kgbuild.driver.errors import UsageError, run_command
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
 
 
 def main() -> int:
@@ -12,11 +19,61 @@ def main() -> int:
 
 
 def _run(words: list[str]) -> int:
-    from kgbuild.driver.commands.inspect import inspect
+    # These hand every argument on, --help included.
+    if words[:1] == ["cmake"]:
+        from kgbuild.driver.commands.configure import run_cmake
 
-    parser = argparse.ArgumentParser(prog="kgbuild")
-    command = parser.add_subparsers(required=True).add_parser("inspect")
-    command.add_argument("file", type=Path)
-    command.add_argument("--json", action="store_true")
-    arguments = parser.parse_args(words)
-    return inspect(arguments.file, arguments.json, True)
+        run_cmake(words[1:])
+    if words[:1] == ["meson"]:
+        from kgbuild.driver.commands.configure import run_meson
+
+        run_meson(words[1:])
+
+    arguments = _parser().parse_args(words)
+    if arguments.command == "inspect":
+        from kgbuild.driver.commands.inspect import inspect
+
+        return inspect(arguments.file, arguments.json, with_code=not arguments.brief)
+    if arguments.command == "init":
+        from kgbuild.driver.commands.init_meson import init_meson
+
+        return init_meson(arguments.folder)
+
+    from kgbuild.driver.commands import flags
+
+    if arguments.kind == "compile":
+        lines = flags.compile_flags(arguments.config, arguments.options)
+    elif arguments.kind == "link":
+        lines = flags.link_flags()
+    else:
+        lines = flags.config_path(arguments.folder)
+    print(*lines, sep="\n")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="kgbuild", description="Runs unmodified Fortran on GPUs.")
+    parser.add_argument("--version", action="version", version=f"KernelGen {kgbuild.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    inspect = commands.add_parser("inspect", help="show what an object, library or program embeds")
+    inspect.add_argument("file", type=Path)
+    inspect.add_argument("--json", action="store_true", help="print everything as JSON")
+    inspect.add_argument("--brief", action="store_true", help="omit LLVM IR, PTX and OpenCL C")
+
+    init = commands.add_parser("init", help="add the `kernelgen` option to a Meson project")
+    init.add_argument("system", choices=["meson"])
+    init.add_argument("folder", type=Path, nargs="?", default=Path())
+
+    commands.add_parser("cmake", help="run cmake, porting every target of an unedited project")
+    commands.add_parser("meson", help="run meson, porting every target of an unedited project")
+
+    flags = commands.add_parser("flags", help="print what a build system needs, one item a line")
+    kinds = flags.add_subparsers(dest="kind", required=True)
+    compiling = kinds.add_parser("compile", help="gfortran's flags")
+    compiling.add_argument("--config", default="", help="the settings file")
+    compiling.add_argument("options", nargs="*", help="KernelGen's options, after `--`")
+    kinds.add_parser("link", help="the flags that link the runtime")
+    config = kinds.add_parser("config", help="the settings file that applies to a folder")
+    config.add_argument("folder", type=Path)
+    return parser

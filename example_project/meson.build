@@ -1,0 +1,25 @@
+project('shallow_water', 'fortran', default_options: ['buildtype=release'])
+
+# Added by `kgbuild init meson`. It must stay ahead of every target.
+if get_option('kernelgen') and add_languages('fortran', native: false)
+  assert(meson.get_compiler('fortran').get_id() == 'gcc', 'KernelGen needs gfortran')
+  kgbuild_flags = [find_program('kgbuild'), 'flags']
+  kernelgen_config = run_command(kgbuild_flags, 'config', meson.current_source_dir(), check: true)
+  kernelgen_compile = run_command(kgbuild_flags, 'compile',
+    '--config', kernelgen_config.stdout().strip(), '--', get_option('kernelgen_options'),
+    check: false)
+  assert(kernelgen_compile.returncode() == 0, kernelgen_compile.stderr().strip())
+  kernelgen_link = run_command(kgbuild_flags, 'link', check: true)
+  add_project_arguments(kernelgen_compile.stdout().strip().split('\n'), language: 'fortran')
+  add_project_link_arguments(kernelgen_link.stdout().strip().split('\n'),
+    language: ['fortran', 'c', 'cpp'])
+endif
+
+executable('shallow_water',
+  'src/diagnostics.f90',
+  'src/dynamics.f90',
+  'src/grid.f90',
+  'src/main.f90',
+  'src/output.f90',
+  'src/state.f90',
+)

@@ -1,0 +1,35 @@
+"""`kgbuild flags`: what CMake and Meson ask for while they configure."""
+
+import hashlib
+from pathlib import Path
+
+import kgbuild
+from kgbuild.driver.config_file import find_config, load_config
+from kgbuild.driver.errors import UsageError
+from kgbuild.driver.link import runtime_link_flags
+from kgbuild.driver.settings import parse_options
+from kgbuild.driver.targets import choose_targets
+from kgbuild.driver.wrapper import wrapper_value
+
+
+def compile_flags(config: str, options: list[str]) -> list[str]:
+    """Bad settings are reported now rather than by every compile."""
+    if config:
+        options = [f"--config={Path(config).absolute()}", *options]
+    settings = parse_options(options)
+    if settings.host_compiler:
+        raise UsageError("--host-compiler is for kgen-gfortran; set the project's compiler instead")
+    choose_targets(settings.targets)
+    # Build systems rebuild when a command line changes, so it must reflect every input.
+    stamp = hashlib.sha256(kgbuild.__version__.encode())
+    if settings.config:
+        stamp.update(load_config(settings.config).model_dump_json().encode())
+    return ["-wrapper", wrapper_value([*options, f"--stamp={stamp.hexdigest()[:12]}"])]
+
+
+def link_flags() -> list[str]:
+    return runtime_link_flags()
+
+
+def config_path(folder: Path) -> list[str]:
+    return [str(find_config(folder) or "")]
