@@ -1,0 +1,1 @@
+"""Measurements of ported programs. `python -m benchmarks --help` lists them."""

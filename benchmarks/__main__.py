@@ -1,0 +1,63 @@
+"""Runs the benchmarks. Each checks its results against a plain build before it is timed."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import loops, models
+from benchmarks.report import print_figures, save
+from benchmarks.running import BenchmarkError
+from benchmarks.setting import Setting
+from benchmarks.steps import Figures
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (loops.copy, loops.stencil, loops.sincos, models.example, models.tra_adv)
+}
+
+
+def main() -> int:
+    arguments = _parse_arguments()
+    results: dict[str, Figures] = {"machine": {"target": arguments.target, "cpu": _cpu_name()}}
+    print_figures("machine", results["machine"])
+    with tempfile.TemporaryDirectory(prefix="kernelgen-benchmarks-") as work:
+        tra_adv = arguments.tra_adv and arguments.tra_adv.absolute()
+        setting = Setting(Path(work), arguments.target, arguments.small, tra_adv)
+        for name in arguments.names or BENCHMARKS:
+            try:
+                results[name] = BENCHMARKS[name](setting)
+            except (BenchmarkError, OSError) as error:
+                results[name] = {"error": str(error)}
+            print_figures(name, results[name])
+            save(arguments.json, results)  # now, in case a time limit ends the run
+    return int(any("error" in figures for figures in results.values()))
+
+
+def _parse_arguments() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:<10}{run.__doc__}" for name, run in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog=f"benchmarks:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all")
+    parser.add_argument("--target", choices=["cuda", "opencl"], default="cuda")
+    parser.add_argument("--small", action="store_true", help="tiny sizes, to try the benchmarks")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--tra-adv", type=Path, metavar="FILE", help="instead of downloading it")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
+    return arguments
+
+
+def _cpu_name() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return next(names, os.uname().machine)
+
+
+sys.exit(main())

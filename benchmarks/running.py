@@ -1,0 +1,63 @@
+"""Builds and runs the programs that are measured."""
+
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+PROGRAMS = Path(__file__).with_name("programs")
+HOST_COMPILER = os.environ.get("KERNELGEN_FC", "gfortran")
+ONE_CORE = ("-O3", "-march=native")
+
+
+class BenchmarkError(Exception):
+    """A program failed or gave wrong results, so its time would mean nothing."""
+
+
+@dataclass(frozen=True)
+class Run:
+    stdout: str
+    seconds: float
+    site_runs: dict[str, int]  # by target; empty for a plain build
+    to_device_bytes: int
+    to_host_bytes: int
+
+    @property
+    def target(self) -> str:
+        """Where the sites ran, if anywhere but on the host."""
+        return next((name for name, n in self.site_runs.items() if n and name != "host"), "host")
+
+
+def run(command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] | None = None) -> Run:
+    words = [str(word) for word in command]
+    with tempfile.TemporaryDirectory() as folder:
+        profile_path = Path(folder, "profile.json")
+        environment = {**os.environ, **(env or {}), "KERNELGEN_PROFILE": str(profile_path)}
+        start = time.perf_counter()
+        result = subprocess.run(
+            words, cwd=cwd, env=environment, capture_output=True, text=True, errors="replace"
+        )
+        seconds = time.perf_counter() - start
+        profile = json.loads(profile_path.read_text()) if profile_path.exists() else {}
+    if result.returncode:
+        output = (result.stdout + result.stderr)[-4000:]
+        raise BenchmarkError(f"`{shlex.join(words)}` gave status {result.returncode}\n{output}")
+    site_runs: dict[str, int] = {}
+    for site in profile.get("sites", []):
+        for target, count in site["runs"].items():
+            site_runs[target] = site_runs.get(target, 0) + count
+    transfers = profile.get("transfers", {})
+    copied = (transfers.get(key, 0) for key in ("to_device_bytes", "to_host_bytes"))
+    return Run(result.stdout, seconds, site_runs, *copied)
+
+
+def build(folder: Path, sources: Sequence[Path], flags: Sequence[str], ported: bool) -> Path:
+    folder.mkdir(parents=True)
+    run(["kgen-gfortran" if ported else HOST_COMPILER, *flags, *sources, "-o", "program"], folder)
+    return folder / "program"

@@ -1,0 +1,18 @@
+"""What every benchmark of one run shares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Setting:
+    work: Path
+    target: str
+    small: bool
+    tra_adv: Path | None = None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """For ported programs. Full sizes must reach the device under the default policy."""
+        policy = {"KERNELGEN_POLICY": "always"} if self.small else {}
+        return {"KERNELGEN_TARGET": self.target, "KERNELGEN_STRICT": "1", **policy}
