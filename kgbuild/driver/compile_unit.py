@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,14 +24,17 @@ def compile_unit(command: F951Command, command_line: Settings) -> int:
     source = command.user_source()
     settings = settings_for(source, command_line)
     settings = replace(settings, targets=choose_targets(settings.targets))
-    with tempfile.TemporaryDirectory(prefix="kernelgen-") as folder:
+    with tempfile.TemporaryDirectory(prefix="kernelgen-", ignore_cleanup_errors=True) as folder:
         work = Path(folder)
         plain = work / "plain.s"
         words = command.words(command.input, command.flags, plain)
+        start = time.monotonic()
         # The source may be /dev/fd/N, so descriptors stay open.
         if status := subprocess.run(words, close_fds=False).returncode:
             return status
-        outcome = _port_or_fall_back(command, settings, read_assembly(plain), work)
+        # The limit is on our own work, which comes with a second run of the host compiler.
+        time_limit = (settings.time_limit or DEFAULT_TIME_LIMIT) + 2 * (time.monotonic() - start)
+        outcome = _port_or_fall_back(command, settings, read_assembly(plain), work, time_limit)
         if settings.keep:
             _keep(work, command.auxiliary_path(".kernelgen"))
     if outcome is None:
@@ -43,12 +47,11 @@ def compile_unit(command: F951Command, command_line: Settings) -> int:
 
 
 def _port_or_fall_back(
-    command: F951Command, settings: Settings, plain: str, work: Path
+    command: F951Command, settings: Settings, plain: str, work: Path, time_limit: float
 ) -> Outcome | None:
     """The one place that gives up on a file. None: it failed, and failures are to be fatal."""
     source = command.user_source()
     log = work / "log.txt"
-    time_limit = settings.time_limit or DEFAULT_TIME_LIMIT
     try:
         return run_isolated(
             lambda: ported_assembly(command, settings, plain, work), time_limit, log

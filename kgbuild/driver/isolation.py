@@ -36,7 +36,7 @@ def run_isolated(function: Callable[[], Result], time_limit: float, log: Path) -
     sender.close()
     try:
         if not receiver.poll(time_limit):
-            raise Failure(f"the time limit of {time_limit:g} s was reached")
+            raise Failure("the time limit was reached")
         outcome: Result | Failure = receiver.recv()
     except EOFError:
         child.join()

@@ -1,0 +1,6 @@
+void simulate(void);
+
+int main(void) {
+    simulate();
+    return 0;
+}

@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import pytest
+
+from kgbuild.driver.commands.inspect import read_records
+from support.commands import run
+from support.projects import (
+    HEAT_OUTPUT,
+    build_products,
+    copy_project,
+    files_on_device,
+    has_runtime,
+    remark_ids,
+)
+
+BOTH_FILES = {"heat.F90", "total.f"}
+
+
+def build(project: Path) -> str:
+    result = run(["cmake", "--build", "build"], project)
+    return result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
+def test_a_program_is_ported_and_rebuilt_only_when_a_setting_changes(
+    tmp_path: Path, generator: str
+) -> None:
+    project = copy_project("cmake_program", tmp_path)
+    model = project / "build" / "model"
+    (project / "kernelgen.toml").write_text("verbose = true\n")
+    run(["cmake", "-B", "build", "-G", generator], project)
+    assert "src/heat.F90:9: " in build(project)
+    assert files_on_device(model) == BOTH_FILES
+
+    before = build_products(project / "build")
+    build(project)
+    assert build_products(project / "build") == before
+
+    (project / "kernelgen.toml").write_text("exclude = ['src/*.f']\n")
+    build(project)
+    assert files_on_device(model) == {"heat.F90"}
+
+    run(["cmake", "build", "-DARGUMENTS=EXCLUDE;src/heat.F90"], project)
+    build(project)
+    assert remark_ids(model, "heat.F90") == {"excluded"}
+
+
+def test_targets_and_procedures_can_be_chosen(tmp_path: Path) -> None:
+    project = copy_project("cmake_program", tmp_path)
+    arguments = "TARGETS;cpu;opencl;EXCLUDE_PROCEDURES;Warm;VERBOSE"
+    run(["cmake", "-B", "build", "-G", "Ninja", f"-DARGUMENTS={arguments}"], project)
+    assert "[excluded]" in build(project)
+    (unit,) = (unit for unit in read_records(project / "build" / "model") if unit.sites)
+    assert unit.source.endswith("total.f")
+    assert unit.opencl
+    assert not unit.ptx
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("FAST", "unknown arguments: FAST"),
+        ("EXCLUDE;src/total.f;VERBOS", "unknown arguments: VERBOS"),
+        ("TARGETS", "TARGETS needs a value"),
+        ("TARGETS;metal", "unknown kernel target 'metal'"),
+    ],
+)
+def test_bad_arguments_stop_the_configuration(tmp_path: Path, arguments: str, message: str) -> None:
+    project = copy_project("cmake_program", tmp_path)
+    result = run(["cmake", "-B", "build", f"-DARGUMENTS={arguments}"], project, check=False)
+    assert result.returncode
+    assert message in result.stderr
+
+
+def test_libraries_pass_the_runtime_to_their_consumers(tmp_path: Path) -> None:
+    project = copy_project("cmake_libraries", tmp_path)
+    run(["cmake", "-B", "build", "-G", "Ninja"], project)
+    build(project)
+    for program in ("uses_static", "uses_shared", "uses_object", "lists_objects"):
+        assert files_on_device(project / "build" / program) == BOTH_FILES, program
+
+    prefix = tmp_path / "prefix"
+    run(["cmake", "--install", "build", "--prefix", prefix], project)
+    assert all("libkernelgen" not in path.read_text() for path in prefix.rglob("*.cmake"))
+    consumer = project / "consumer"
+    run(["cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], consumer)
+    build(consumer)
+    assert files_on_device(consumer / "build" / "with_runtime") == BOTH_FILES
+    assert files_on_device(consumer / "build" / "without_runtime") == set()
+
+
+def test_kgbuild_cmake_ports_an_unedited_project(tmp_path: Path) -> None:
+    project = copy_project("cmake_unedited", tmp_path)
+    (project / "site.cmake").write_text('message(STATUS "the site file ran")\n')
+    own_include = f"-DCMAKE_PROJECT_INCLUDE={project / 'site.cmake'}"
+    configure = ["kgbuild", "cmake", "-B", "build", own_include, "-Wk,--exclude=src/total.f"]
+    assert "the site file ran" in run(configure, project).stdout
+    run(["kgbuild", "cmake", "--build", "build"], project)
+    for program in ("fortran_main", "c_main"):
+        assert files_on_device(project / "build" / program) == {"heat.F90"}
+
+
+def test_kgen_gfortran_serves_as_the_compiler(tmp_path: Path) -> None:
+    project = copy_project("cmake_unedited", tmp_path)
+    configured = run(["cmake", "-B", "build", "-G", "Ninja"], project, {"FC": "kgen-gfortran"})
+    assert "Fortran compiler identification is GNU" in configured.stdout
+    build(project)
+    assert files_on_device(project / "build" / "fortran_main") == BOTH_FILES
+    # This links only if CMake has learnt of libgfortran from our verbose output.
+    assert run([project / "build" / "c_main"], project).stdout.strip() == HEAT_OUTPUT
+
+
+def test_enabling_under_kgen_gfortran_ports_once(tmp_path: Path) -> None:
+    project = copy_project("cmake_program", tmp_path)
+    run(["cmake", "-B", "build"], project, {"FC": "kgen-gfortran"})
+    build(project)
+    assert len(read_records(project / "build" / "model")) == 4
+    assert has_runtime(project / "build" / "model")
