@@ -16,6 +16,8 @@ def pytest_configure(config: pytest.Config) -> None:
         if name.upper().startswith("KERNELGEN_") and name != "KERNELGEN_FC":
             del os.environ[name]
     os.environ["KERNELGEN_DEBUG"] = "1"
+    # Without cached bytecode, an editable installation is compiled again for every source.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     # PoCL would otherwise compile each kernel again for every shape of launch.
     os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
