@@ -1,25 +1,106 @@
-/* The functions that launchers call. Every run is left to the host. */
-#include "kernelgen_abi.h"
+/* The way in. Every ported image has its own copy of the runtime; the first to start serves the
+ * whole process, and the others forward to it. */
+#include "images.h"
+#include "process.h"
+#include "run.h"
+#include "sites.h"
 
-#include <stddef.h>
+#include <dlfcn.h>
 
-void kg_site_refuse(kg_site *site, int64_t refusal) { (void)site, (void)refusal; }
+/* Copies from different releases can meet. Any change here or to kg_contents needs a new version. */
+enum { RUNTIME_VERSION = 1 };
+
+typedef struct {
+    int64_t version;
+    __typeof__(kg_process_add_image) *add_image, *remove_image;
+    __typeof__(kg_site_refuse) *refuse;
+    __typeof__(kg_site_begin) *begin;
+    __typeof__(kg_launch) *launch;
+    __typeof__(kg_read_scratch) *read_scratch;
+    __typeof__(kg_site_end) *end;
+} runtime;
+
+static const runtime own_runtime = {
+    RUNTIME_VERSION, kg_process_add_image, kg_process_remove_image, kg_run_refuse,
+    kg_run_begin,    kg_run_launch,        kg_run_read_scratch,     kg_run_end};
+
+/* This file is linked first. Its alignment keeps the runtime's variables out of the last page of
+ * any array before them (see statics.c). */
+#ifdef __x86_64__
+#define ON_A_NEW_PAGE __attribute__((aligned(4096)))
+#else
+#define ON_A_NEW_PAGE __attribute__((aligned(65536)))
+#endif
+#define HIDDEN __attribute__((visibility("hidden")))
+
+HIDDEN ON_A_NEW_PAGE __attribute__((used)) const runtime *kg_active_runtime;
+
+__asm__(".pushsection .note.kernelgen, \"a\", %note; .balign 4;"
+        ".long 2f - 1f, 4, 1; 1: .asciz \"" KG_NOTE_OWNER "\"; 2: .balign 4;"
+        ".long kg_active_runtime - .; .popsection");
+
+#define SECTION_BOUND HIDDEN __attribute__((weak))
+extern SECTION_BOUND kg_unit *const __start_kg_units[], *const __stop_kg_units[];
+extern SECTION_BOUND const kg_static __start_kg_statics[], __stop_kg_statics[];
+
+static ON_A_NEW_PAGE kg_contents contents = {__start_kg_units, __stop_kg_units, __start_kg_statics,
+                                             __stop_kg_statics};
+
+static bool find_active_runtime(const kg_image *image, void *found) {
+    const runtime *const *active = kg_image_noted_address(image);
+    return active && (*(const runtime **)found = *active);
+}
+
+/* Hooks and handlers point into this image from now on. */
+static void keep_loaded(void) {
+    kg_image image;
+    if (kg_image_at((uintptr_t)&contents, &image) && *image.path &&
+        !dlopen(image.path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        kg_fatal("cannot keep %s loaded: %s", image.path, dlerror());
+}
+
+/* The loader runs constructors one at a time, and this one before the program's own. */
+__attribute__((constructor(101))) static void join_process(void) {
+    const runtime *active = NULL;
+    if (!kg_images_visit(find_active_runtime, &active) && kg_process_start()) {
+        keep_loaded();
+        active = &own_runtime;
+    }
+    if (active && active->version != RUNTIME_VERSION) {
+        kg_warn("a library from another version of KernelGen runs on the host");
+        active = NULL;
+    }
+    kg_active_runtime = active;
+    if (active) {
+        active->add_image(&contents);
+        return;
+    }
+    for (kg_unit *const *unit = contents.units; unit < contents.units_end; unit++)
+        if ((*unit)->abi_version == KG_ABI_VERSION)
+            kg_sites_close_gates(*unit);
+}
+
+__attribute__((destructor(101))) static void leave_process(void) {
+    if (kg_active_runtime && kg_active_runtime != &own_runtime)
+        kg_active_runtime->remove_image(&contents);
+}
+
+void kg_site_refuse(kg_site *site, int64_t refusal) {
+    if (kg_active_runtime)
+        kg_active_runtime->refuse(site, refusal);
+}
 
 kg_run *kg_site_begin(kg_site *site, kg_range *ranges, int64_t range_count, const kg_cost *cost) {
-    (void)site, (void)ranges, (void)range_count, (void)cost;
-    return NULL;
+    return kg_active_runtime ? kg_active_runtime->begin(site, ranges, range_count, cost) : NULL;
 }
 
 void kg_launch(kg_run *run, kg_kernel *kernel, int64_t blocks_x, int64_t blocks_y,
                int64_t blocks_z, const uint64_t *arguments) {
-    (void)run, (void)kernel, (void)blocks_x, (void)blocks_y, (void)blocks_z, (void)arguments;
+    kg_active_runtime->launch(run, kernel, blocks_x, blocks_y, blocks_z, arguments);
 }
 
 void kg_read_scratch(kg_run *run, const kg_range *scratch, void *destination, int64_t bytes) {
-    (void)run, (void)scratch, (void)destination, (void)bytes;
+    kg_active_runtime->read_scratch(run, scratch, destination, bytes);
 }
 
-int64_t kg_site_end(kg_run *run) {
-    (void)run;
-    return 0;
-}
+int64_t kg_site_end(kg_run *run) { return kg_active_runtime->end(run); }

@@ -1,0 +1,63 @@
+/* What a device back end provides. All work goes through one queue, in order. */
+#ifndef KG_BACKEND_H
+#define KG_BACKEND_H
+
+#include "kernelgen_abi.h"
+#include "settings.h"
+
+typedef uint64_t kg_buffer; /* never 0 */
+
+/* `count` rows of `width` bytes, `stride` apart on the device and packed on the host. */
+typedef struct {
+    size_t offset, width, stride, count;
+} kg_rows;
+
+static inline kg_rows kg_one_row(size_t offset, size_t bytes) {
+    return (kg_rows){offset, bytes, bytes, 1};
+}
+
+typedef struct {
+    char name[128];
+    size_t memory_bytes;
+} kg_device_facts;
+
+/* Null for success, else what went wrong, valid until the next call. */
+typedef const char *kg_error;
+
+typedef struct {
+    kg_target target;
+    /* Cheap: may this machine have a GPU of the kind? */
+    bool (*is_plausible)(void);
+    kg_error (*count_devices)(bool gpus_only, int *count);
+    kg_error (*open)(int index, kg_device_facts *facts);
+
+    const char *(*code_of)(const kg_unit *unit);
+    kg_error (*load_module)(const char *code, void **module);
+    kg_error (*find_kernel)(void *module, const char *name, void **kernel);
+    kg_error (*launch)(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
+    kg_error (*wait)(void);
+
+    kg_error (*allocate)(size_t bytes, kg_buffer *buffer);
+    kg_error (*release)(kg_buffer buffer);
+    /* Both have finished with the host's memory when they return. */
+    kg_error (*upload)(kg_buffer buffer, kg_rows rows, const void *source);
+    kg_error (*download)(kg_buffer buffer, kg_rows rows, void *destination);
+    kg_error (*zero)(kg_buffer buffer, size_t offset, size_t bytes);
+    kg_error (*copy)(kg_buffer to, size_t to_offset, kg_buffer from, size_t from_offset,
+                     size_t bytes);
+
+    /* Optional: large transfers then reach the physical pages, whatever maps them. */
+    kg_error (*pin)(void *host, size_t bytes);
+    kg_error (*unpin)(void *host);
+    /* A buffer through which kernels work in host memory. */
+    kg_error (*map)(void *host, size_t bytes, kg_buffer *buffer);
+    kg_error (*unmap)(void *host, kg_buffer buffer);
+} kg_backend;
+
+extern const kg_backend kg_cuda_backend, kg_opencl_backend;
+
+/* Fills `functions` from the library, by the names in `names`, each ended by a space. */
+kg_error kg_backend_bind(const char *library, const char *names, void *functions);
+KG_PRINTF kg_error kg_backend_error(const char *format, ...);
+
+#endif

@@ -1,0 +1,274 @@
+/* The CUDA driver API. */
+#include "backend.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#define LIBRARY "libcuda.so.1"
+
+enum {
+    STREAM_NON_BLOCKING = 1,
+    HOST_REGISTER_DEVICE_MAP = 2,
+    JIT_ERROR_LOG_BUFFER = 5,
+    JIT_ERROR_LOG_BUFFER_SIZE = 6,
+    MEMORY_HOST = 1,
+    MEMORY_DEVICE = 2
+};
+
+typedef struct {
+    size_t x, y;
+    int memory_type;
+    const void *host;
+    kg_buffer device;
+    void *array;
+    size_t pitch;
+} copy_side;
+
+typedef struct {
+    copy_side from, to;
+    size_t width, height;
+} copy_2d;
+
+#define FUNCTIONS(F)                                                                               \
+    F(cuInit, unsigned)                                                                            \
+    F(cuGetErrorName, int, const char **)                                                          \
+    F(cuDeviceGetCount, int *)                                                                     \
+    F(cuDeviceGet, int *, int)                                                                     \
+    F(cuDeviceGetName, char *, int, int)                                                           \
+    F(cuDeviceTotalMem_v2, size_t *, int)                                                          \
+    F(cuDevicePrimaryCtxRetain, void **, int)                                                      \
+    F(cuCtxGetCurrent, void **)                                                                    \
+    F(cuCtxSetCurrent, void *)                                                                     \
+    F(cuStreamCreate, void **, unsigned)                                                           \
+    F(cuStreamSynchronize, void *)                                                                 \
+    F(cuModuleLoadDataEx, void **, const void *, unsigned, int *, void **)                         \
+    F(cuModuleGetFunction, void **, void *, const char *)                                          \
+    F(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,          \
+      unsigned, void *, const void **, void **)                                                    \
+    F(cuMemAlloc_v2, kg_buffer *, size_t)                                                          \
+    F(cuMemFree_v2, kg_buffer)                                                                     \
+    F(cuMemHostAlloc, void **, size_t, unsigned)                                                   \
+    F(cuMemcpyHtoDAsync_v2, kg_buffer, const void *, size_t, void *)                               \
+    F(cuMemcpyDtoHAsync_v2, void *, kg_buffer, size_t, void *)                                     \
+    F(cuMemcpyDtoDAsync_v2, kg_buffer, kg_buffer, size_t, void *)                                  \
+    F(cuMemcpy2DAsync_v2, const copy_2d *, void *)                                                 \
+    F(cuMemsetD8Async, kg_buffer, unsigned char, size_t, void *)                                   \
+    F(cuMemHostRegister_v2, void *, size_t, unsigned)                                              \
+    F(cuMemHostUnregister, void *)                                                                 \
+    F(cuMemHostGetDevicePointer_v2, kg_buffer *, void *, unsigned)
+
+#define FIELD(name, ...) int (*name)(__VA_ARGS__);
+#define NAME(name, ...) #name " "
+static struct {
+    FUNCTIONS(FIELD)
+} api;
+
+static void *context, *stream;
+
+/* Small uploads pass through this pinned ring, and so need not wait for queued kernels. */
+enum { RING_BYTES = 1 << 20, LARGEST_RING_UPLOAD = 1 << 18 };
+static char *ring;
+static size_t ring_used;
+
+static kg_error check(const char *function, int status) {
+    const char *name = NULL;
+    if (!status)
+        return NULL;
+    if (api.cuGetErrorName(status, &name) || !name)
+        return kg_backend_error("%s: error %d", function, status);
+    return kg_backend_error("%s: %s", function, name);
+}
+
+#define TRY(function, ...)                                                                         \
+    do {                                                                                           \
+        kg_error error = check(#function, api.function(__VA_ARGS__));                              \
+        if (error)                                                                                 \
+            return error;                                                                          \
+    } while (0)
+
+/* Any thread may call, and the program may be using a context of its own. */
+#define TRY_IN_CONTEXT(function, ...)                                                              \
+    do {                                                                                           \
+        void *previous;                                                                            \
+        TRY(cuCtxGetCurrent, &previous);                                                           \
+        if (previous != context)                                                                   \
+            TRY(cuCtxSetCurrent, context);                                                         \
+        int status = api.function(__VA_ARGS__);                                                    \
+        if (previous && previous != context)                                                       \
+            TRY(cuCtxSetCurrent, previous);                                                        \
+        if (status)                                                                                \
+            return check(#function, status);                                                       \
+    } while (0)
+
+static bool is_plausible(void) { return dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL) != NULL; }
+
+static kg_error count_devices(bool gpus_only, int *count) {
+    (void)gpus_only;
+    kg_error unbound = kg_backend_bind(LIBRARY, FUNCTIONS(NAME), &api);
+    if (unbound)
+        return unbound;
+    TRY(cuInit, 0);
+    TRY(cuDeviceGetCount, count);
+    return NULL;
+}
+
+static kg_error open_device(int index, kg_device_facts *facts) {
+    int device;
+    void *memory;
+    TRY(cuDeviceGet, &device, index);
+    TRY(cuDeviceGetName, facts->name, sizeof facts->name - 1, device);
+    TRY(cuDeviceTotalMem_v2, &facts->memory_bytes, device);
+    TRY(cuDevicePrimaryCtxRetain, &context, device);
+    TRY_IN_CONTEXT(cuStreamCreate, &stream, STREAM_NON_BLOCKING);
+    TRY_IN_CONTEXT(cuMemHostAlloc, &memory, RING_BYTES, 0);
+    ring = memory;
+    return NULL;
+}
+
+static const char *code_of(const kg_unit *unit) { return unit->ptx; }
+
+static kg_error compile(const char *code, void **module, char *log, size_t log_bytes) {
+    int options[] = {JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE};
+    void *values[] = {log, (void *)log_bytes};
+    TRY_IN_CONTEXT(cuModuleLoadDataEx, module, code, KG_COUNT(options), options, values);
+    return NULL;
+}
+
+static kg_error load_module(const char *code, void **module) {
+    char log[1024] = "";
+    kg_error error = compile(code, module, log, sizeof log - 1);
+    if (error && *log)
+        kg_note("%s", log);
+    return error;
+}
+
+static kg_error find_kernel(void *module, const char *name, void **kernel) {
+    TRY_IN_CONTEXT(cuModuleGetFunction, kernel, module, name);
+    return NULL;
+}
+
+static kg_error launch(const kg_kernel *kernel, const int64_t blocks[3],
+                       const uint64_t *arguments) {
+    size_t count = strlen(kernel->signature);
+    const void *pointers[count + 1];
+    for (size_t index = 0; index < count; index++)
+        pointers[index] = &arguments[index];
+    if (blocks[0] > INT32_MAX)
+        return "the grid is too large";
+    TRY_IN_CONTEXT(cuLaunchKernel, kernel->state, (unsigned)blocks[0], (unsigned)blocks[1],
+                   (unsigned)blocks[2], KG_BLOCK_THREADS, 1, 1, 0, stream, pointers, NULL);
+    return NULL;
+}
+
+static kg_error wait_for_queue(void) {
+    TRY_IN_CONTEXT(cuStreamSynchronize, stream);
+    ring_used = 0;
+    return NULL;
+}
+
+static kg_error allocate(size_t bytes, kg_buffer *buffer) {
+    TRY_IN_CONTEXT(cuMemAlloc_v2, buffer, bytes);
+    return NULL;
+}
+
+static kg_error release(kg_buffer buffer) {
+    TRY_IN_CONTEXT(cuMemFree_v2, buffer);
+    return NULL;
+}
+
+static kg_error queue_rows(kg_buffer buffer, kg_rows rows, const void *host, bool to_device) {
+    copy_side on_host = {.memory_type = MEMORY_HOST, .host = host, .pitch = rows.width};
+    copy_side on_device = {
+        .memory_type = MEMORY_DEVICE, .device = buffer + rows.offset, .pitch = rows.stride};
+    copy_2d copy = {to_device ? on_host : on_device, to_device ? on_device : on_host, rows.width,
+                    rows.count};
+    if (rows.count > 1)
+        TRY_IN_CONTEXT(cuMemcpy2DAsync_v2, &copy, stream);
+    else if (to_device)
+        TRY_IN_CONTEXT(cuMemcpyHtoDAsync_v2, on_device.device, host, rows.width, stream);
+    else
+        TRY_IN_CONTEXT(cuMemcpyDtoHAsync_v2, (void *)host, on_device.device, rows.width, stream);
+    return NULL;
+}
+
+static kg_error upload(kg_buffer buffer, kg_rows rows, const void *source) {
+    size_t bytes = rows.width * rows.count;
+    kg_error error;
+    if (bytes > LARGEST_RING_UPLOAD) {
+        error = queue_rows(buffer, rows, source, true);
+        return error ? error : wait_for_queue();
+    }
+    if (ring_used + bytes > RING_BYTES && (error = wait_for_queue()))
+        return error;
+    source = memcpy(ring + ring_used, source, bytes);
+    ring_used += kg_round_up(bytes, 64);
+    return queue_rows(buffer, rows, source, true);
+}
+
+static kg_error download(kg_buffer buffer, kg_rows rows, void *destination) {
+    kg_error error = queue_rows(buffer, rows, destination, false);
+    return error ? error : wait_for_queue();
+}
+
+static kg_error zero(kg_buffer buffer, size_t offset, size_t bytes) {
+    TRY_IN_CONTEXT(cuMemsetD8Async, buffer + offset, 0, bytes, stream);
+    return NULL;
+}
+
+static kg_error copy(kg_buffer to, size_t to_offset, kg_buffer from, size_t from_offset,
+                     size_t bytes) {
+    TRY_IN_CONTEXT(cuMemcpyDtoDAsync_v2, to + to_offset, from + from_offset, bytes, stream);
+    return NULL;
+}
+
+static kg_error pin(void *host, size_t bytes) {
+    TRY_IN_CONTEXT(cuMemHostRegister_v2, host, bytes, HOST_REGISTER_DEVICE_MAP);
+    return NULL;
+}
+
+static kg_error unpin(void *host) {
+    TRY_IN_CONTEXT(cuMemHostUnregister, host);
+    return NULL;
+}
+
+static kg_error device_address_of(void *host, kg_buffer *buffer) {
+    TRY_IN_CONTEXT(cuMemHostGetDevicePointer_v2, buffer, host, 0);
+    return NULL;
+}
+
+static kg_error map(void *host, size_t bytes, kg_buffer *buffer) {
+    kg_error error = pin(host, bytes);
+    if (error)
+        return error;
+    error = device_address_of(host, buffer);
+    if (error)
+        TRY_IN_CONTEXT(cuMemHostUnregister, host);
+    return error;
+}
+
+static kg_error unmap(void *host, kg_buffer buffer) {
+    (void)buffer;
+    return unpin(host);
+}
+
+const kg_backend kg_cuda_backend = {
+    .target = KG_TARGET_CUDA,
+    .is_plausible = is_plausible,
+    .count_devices = count_devices,
+    .open = open_device,
+    .code_of = code_of,
+    .load_module = load_module,
+    .find_kernel = find_kernel,
+    .launch = launch,
+    .wait = wait_for_queue,
+    .allocate = allocate,
+    .release = release,
+    .upload = upload,
+    .download = download,
+    .zero = zero,
+    .copy = copy,
+    .pin = pin,
+    .unpin = unpin,
+    .map = map,
+    .unmap = unmap,
+};

@@ -1,0 +1,200 @@
+#include "binding.h"
+
+#include "device.h"
+#include "holds.h"
+#include "mirror.h"
+#include "scratch.h"
+
+static kg_extent extent_between(const char *begin, const char *end) {
+    return (kg_extent){(uintptr_t)begin, (uintptr_t)end};
+}
+
+/* 0 where it is unknown. A static variable may begin or end in a page outside its block. */
+static uintptr_t end_of_allocation(uintptr_t address) {
+    size_t page = kg_settings.page_size;
+    const uintptr_t near[] = {address, address + page, address - page};
+    for (size_t index = 0; index < KG_COUNT(near); index++) {
+        const kg_block *block = kg_block_at(near[index]);
+        if (block && kg_has(block->data, address))
+            return block->data.end;
+    }
+    return 0;
+}
+
+static kg_block *block_serving(kg_extent bytes) {
+    kg_block *block = kg_block_at(bytes.begin);
+    bool serves = block && bytes.end <= block->pages.end && !kg_holds_touch(block, bytes) &&
+                  kg_settings.memory != KG_MEMORY_COPY;
+    return serves ? block : NULL;
+}
+
+/* Groups stay disjoint: those that the bytes connect are merged. */
+static void add_to_groups(kg_binding *binding, kg_extent bytes) {
+    for (size_t index = 0; index < binding->group_count;) {
+        if (kg_overlap(binding->groups[index].bytes, bytes)) {
+            bytes = kg_hull(bytes, binding->groups[index].bytes);
+            binding->groups[index] = binding->groups[--binding->group_count];
+        } else {
+            index++;
+        }
+    }
+    binding->groups[binding->group_count++] = (kg_group){bytes, NULL};
+}
+
+static size_t group_overlapping(const kg_binding *binding, kg_extent bytes) {
+    size_t index = 0;
+    while (index < binding->group_count && !kg_overlap(binding->groups[index].bytes, bytes))
+        index++;
+    return index;
+}
+
+#define FOR_USES(use, binding)                                                                     \
+    for (kg_use *use = (binding)->uses; use < (binding)->uses + (binding)->use_count; use++)
+#define FOR_GROUPS(group, binding)                                                                 \
+    for (kg_group *group = (binding)->groups;                                                      \
+         group < (binding)->groups + (binding)->group_count; group++)
+
+/* A use that overlaps a group must share its window, though a block could have served it. */
+static void form_groups(kg_binding *binding) {
+    binding->group_count = 0;
+    FOR_USES(use, binding)
+        if (!use->block)
+            add_to_groups(binding, use->bytes);
+    for (bool grown = binding->group_count > 0; grown;) {
+        grown = false;
+        FOR_USES(use, binding) {
+            use->group = group_overlapping(binding, use->bytes);
+            if (use->block && use->group < binding->group_count) {
+                use->block = NULL;
+                add_to_groups(binding, use->bytes);
+                grown = true;
+            }
+        }
+    }
+}
+
+bool kg_binding_describe(kg_binding *binding, kg_range *ranges, size_t range_count) {
+    if (range_count > binding->capacity) {
+        binding->capacity = range_count;
+        binding->uses = kg_resize(binding->uses, range_count * sizeof(kg_use));
+        binding->groups = kg_resize(binding->groups, range_count * sizeof(kg_group));
+    }
+    binding->ranges = ranges;
+    binding->range_count = range_count;
+    binding->use_count = 0;
+    for (kg_range *range = ranges; range < ranges + range_count; range++) {
+        kg_extent bytes = extent_between(range->begin, range->end);
+        kg_extent written = extent_between(range->write_begin, range->write_end);
+        if (range->flags & KG_RANGE_SCRATCH || kg_is_empty(bytes))
+            continue;
+        if (range->flags & KG_RANGE_OPEN_END) {
+            if (!(bytes.end = end_of_allocation(bytes.begin)))
+                return false;
+            if (!kg_is_empty(written))
+                written.end = bytes.end;
+        }
+        binding->uses[binding->use_count++] =
+            (kg_use){range, bytes, kg_common(written, bytes), block_serving(bytes), 0};
+    }
+    form_groups(binding);
+    return true;
+}
+
+static bool bind_scratch_and_unused(kg_binding *binding) {
+    size_t scratch_count = 0;
+    for (size_t index = 0; index < binding->range_count; index++) {
+        kg_range *range = &binding->ranges[index];
+        size_t bytes = kg_size(extent_between(range->begin, range->end));
+        if (bytes && !(range->flags & KG_RANGE_SCRATCH))
+            continue;
+        range->buffer = kg_scratch_get(bytes ? ++scratch_count : 0, bytes);
+        range->offset = (int64_t)((uintptr_t)range->begin % 16);
+        if (!range->buffer)
+            return false;
+    }
+    return true;
+}
+
+static void stamp(kg_block *block) {
+    block->last_run = kg_run_number;
+    block->fault_count = block->served_bytes = 0;
+}
+
+/* A neighbour that a range merely overhangs is not drawn to the device. */
+static void attach_blocks_of(const kg_group *group) {
+    if (kg_settings.memory != KG_MEMORY_RESIDENT)
+        return;
+    KG_FOR_BLOCKS_IN(block, group->bytes) {
+        if (block->buffer || 2 * kg_size(kg_common(block->pages, group->bytes)) >=
+                                 kg_size(group->bytes)) {
+            stamp(block);
+            kg_mirror_attach(block); /* without a buffer it is copied from the host */
+        }
+    }
+}
+
+/* Windows and scratch come first: unlike blocks, they cannot do with host memory. */
+static bool allocate_buffers(kg_binding *binding) {
+    if (!bind_scratch_and_unused(binding))
+        return false;
+    FOR_GROUPS(group, binding)
+        if (!(group->window = kg_copies_window(group->bytes)))
+            return false;
+    FOR_USES(use, binding)
+        if (use->block)
+            stamp(use->block);
+    FOR_USES(use, binding)
+        if (use->block && !kg_mirror_attach(use->block))
+            return false;
+    FOR_GROUPS(group, binding)
+        attach_blocks_of(group);
+    return true;
+}
+
+bool kg_binding_establish(kg_binding *binding) {
+    kg_run_number++;
+    if (!allocate_buffers(binding))
+        return false;
+    FOR_GROUPS(group, binding)
+        if (!kg_window_fill(group->window, group->bytes))
+            return false;
+    FOR_USES(use, binding) {
+        kg_block *block = use->block;
+        if (block && !block->is_mapped && !kg_pages_give_to_device(block, use->bytes))
+            return false;
+        const kg_window *window = block ? NULL : binding->groups[use->group].window;
+        use->range->buffer = block ? block->buffer : kg_window_buffer(window);
+        use->range->offset = (int64_t)(block ? kg_block_offset(block, use->bytes.begin)
+                                             : kg_window_offset(window, use->bytes.begin));
+    }
+    return !kg_device_failure();
+}
+
+bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool *changed) {
+    /* Nothing else waits for kernels that use host memory, or for any in copy mode. */
+    bool must_wait = kg_settings.memory == KG_MEMORY_COPY;
+    FOR_USES(use, binding) {
+        must_wait |= use->block && use->block->is_mapped;
+        if (!use->block &&
+            !kg_window_drain(binding->groups[use->group].window, use->written, writer, changed))
+            return false;
+    }
+    if (must_wait && !kg_device_wait())
+        return false;
+    FOR_USES(use, binding)
+        if (use->block && !use->block->is_mapped)
+            kg_pages_mark_written(use->block, use->written, writer);
+    kg_copies_trim();
+    return true;
+}
+
+bool kg_binding_undo(kg_binding *binding) {
+    FOR_USES(use, binding) {
+        if (!use->block || kg_is_empty(use->written))
+            continue;
+        if (use->block->is_mapped || kg_pages_count(use->block, use->written, KG_PAGE_DEVICE))
+            return false;
+        kg_pages_revert_to_host(use->block, use->written);
+    }
+    return true;
+}

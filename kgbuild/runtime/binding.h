@@ -1,0 +1,39 @@
+/* From the address ranges of a run to device buffers, and back. */
+#ifndef KG_BINDING_H
+#define KG_BINDING_H
+
+#include "copies.h"
+
+/* One range that holds memory of the program. */
+typedef struct {
+    kg_range *range;
+    kg_extent bytes, written;
+    kg_block *block; /* set where the range can use this block's buffer as it is */
+    size_t group;    /* otherwise */
+} kg_use;
+
+/* Overlapping uses that need a window. */
+typedef struct {
+    kg_extent bytes;
+    kg_window *window;
+} kg_group;
+
+/* Its arrays are kept from run to run. */
+typedef struct {
+    kg_range *ranges;
+    size_t range_count;
+    kg_use *uses;
+    kg_group *groups;
+    size_t use_count, group_count, capacity;
+} kg_binding;
+
+/* False where an open-ended range lies in no known allocation. */
+bool kg_binding_describe(kg_binding *binding, kg_range *ranges, size_t range_count);
+/* Makes every range current on the device and fills in its buffer. */
+bool kg_binding_establish(kg_binding *binding);
+/* After the launches. On failure `*changed` tells whether the program's memory was written. */
+bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool *changed);
+/* Forgets what the kernels wrote. False where they overwrote the only copy. */
+bool kg_binding_undo(kg_binding *binding);
+
+#endif

@@ -1,0 +1,225 @@
+#include "device.h"
+
+#include "profile.h"
+#include "signals.h"
+
+#include <stdio.h>
+
+static const kg_backend *const backends[] = {&kg_cuda_backend, &kg_opencl_backend};
+
+static const kg_backend *backend; /* once open */
+static kg_device_facts facts;
+static atomic_bool wanted, busy;
+static bool driver_started;
+static bool contents_lost; /* nothing on the device can be trusted */
+static char failure[512];
+static size_t allocated_bytes;
+
+/* The unit's state after its code was rejected. */
+static char rejected_module;
+
+bool kg_device_is_wanted(void) { return atomic_load_explicit(&wanted, memory_order_relaxed); }
+bool kg_device_is_busy(void) { return busy; }
+const char *kg_device_name(void) { return facts.name; }
+bool kg_device_is_open(void) { return backend != NULL; }
+kg_target kg_device_target(void) { return backend->target; }
+void kg_device_retire(void) { wanted = false; }
+const char *kg_device_failure(void) { return *failure ? failure : NULL; }
+
+static bool target_is_named(void) { return kg_settings.target != KG_TARGET_AUTO; }
+
+static bool is_allowed(const kg_backend *candidate) {
+    return target_is_named() ? candidate->target == kg_settings.target : candidate->is_plausible();
+}
+
+/* The index of the device to use, or -1. */
+static int find_device(const kg_backend *candidate) {
+    const char *name = kg_target_names[candidate->target];
+    int count = 0;
+    driver_started = true;
+    kg_signals_before_driver();
+    kg_error error = candidate->count_devices(!target_is_named(), &count);
+    kg_signals_after_driver();
+    if (!error && count == 0)
+        error = "no device was found";
+    if (error && target_is_named())
+        kg_fatal("the target %s is not available: %s", name, error);
+    if (error) {
+        kg_note("not using %s: %s", name, error);
+        return -1;
+    }
+    if (kg_settings.device >= count)
+        kg_fatal("KERNELGEN_DEVICE=%ld is not valid: %s has %d device%s, counted from 0",
+                 kg_settings.device, name, count, count == 1 ? "" : "s");
+    return (int)(kg_settings.device >= 0 ? kg_settings.device : kg_settings.local_rank % count);
+}
+
+static int named_device;
+
+bool kg_device_consider(void) {
+    for (size_t index = 0; index < KG_COUNT(backends) && !wanted; index++) {
+        wanted = is_allowed(backends[index]);
+        if (wanted && target_is_named())
+            named_device = find_device(backends[index]);
+    }
+    return wanted;
+}
+
+static bool open_backend(const kg_backend *candidate) {
+    const char *name = kg_target_names[candidate->target];
+    int index = target_is_named() ? named_device : find_device(candidate);
+    if (index < 0)
+        return false;
+    kg_device_facts found = {0};
+    kg_signals_before_driver();
+    kg_error error = candidate->open(index, &found);
+    kg_signals_after_driver();
+    if (error) {
+        kg_fall_back("cannot open %s device %d (%s); not using it", name, index, error);
+        return false;
+    }
+    kg_note("using %s device %d: %s", name, index, found.name);
+    facts = found;
+    backend = candidate;
+    return true;
+}
+
+bool kg_device_open(const kg_unit *unit) {
+    for (size_t index = 0; index < KG_COUNT(backends); index++) {
+        const kg_backend *candidate = backends[index];
+        if (is_allowed(candidate) && (target_is_named() || candidate->code_of(unit)) &&
+            open_backend(candidate))
+            return true;
+    }
+    kg_note("no device: running on the host");
+    wanted = false;
+    return false;
+}
+
+void kg_device_disown(void) {
+    if (driver_started) {
+        wanted = busy = false;
+        contents_lost = true;
+        snprintf(failure, sizeof failure, "a forked process cannot reach the device");
+    }
+}
+
+static bool succeeded(kg_error error) {
+    if (error && !*failure)
+        snprintf(failure, sizeof failure, "%s", error);
+    return !error;
+}
+
+static bool queued(kg_error error) {
+    atomic_store_explicit(&busy, true, memory_order_release);
+    return succeeded(error);
+}
+
+/* An error in waiting may be that of any kernel queued before. */
+static bool completed(kg_error error) {
+    kg_counters.waits++;
+    contents_lost |= error != NULL;
+    busy = false;
+    return succeeded(error);
+}
+
+static kg_error load_unit(kg_unit *unit) {
+    const char *code = backend->code_of(unit);
+    void *module = NULL;
+    kg_signals_before_driver();
+    kg_error error = code ? backend->load_module(code, &module)
+                          : kg_backend_error("built without %s", kg_target_names[backend->target]);
+    kg_signals_after_driver();
+    unit->state = error ? &rejected_module : module;
+    return error;
+}
+
+kg_error kg_device_load(kg_site *site) {
+    kg_unit *unit = site->unit;
+    if (unit->state == &rejected_module)
+        return "";
+    kg_error error = unit->state ? NULL : load_unit(unit);
+    for (int64_t index = 0; index < site->kernel_count && !error; index++) {
+        kg_kernel *kernel = site->kernels[index];
+        if (!kernel->state && (error = backend->find_kernel(unit->state, kernel->name,
+                                                            &kernel->state)))
+            kernel->state = NULL;
+    }
+    return error;
+}
+
+bool kg_device_launch(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments) {
+    return queued(backend->launch(kernel, blocks, arguments));
+}
+
+bool kg_device_wait(void) { return !contents_lost && (!busy || completed(backend->wait())); }
+
+size_t kg_device_capacity(void) { return kg_min(facts.memory_bytes, kg_settings.memory_limit); }
+size_t kg_device_room(void) { return kg_device_capacity() - allocated_bytes; }
+
+kg_buffer kg_device_allocate(size_t bytes) {
+    kg_buffer buffer = 0;
+    if (bytes > kg_device_room() || *failure)
+        return 0;
+    kg_error error = backend->allocate(bytes, &buffer);
+    if (error) {
+        kg_note("cannot allocate %zu bytes on the device: %s", bytes, error);
+        return 0;
+    }
+    allocated_bytes += bytes;
+    kg_counters.allocations++;
+    kg_counters.peak_bytes = (int64_t)kg_max((size_t)kg_counters.peak_bytes, allocated_bytes);
+    return buffer;
+}
+
+void kg_device_release(kg_buffer buffer, size_t bytes) {
+    allocated_bytes -= bytes;
+    if (kg_device_wait())
+        succeeded(backend->release(buffer));
+}
+
+bool kg_device_upload(kg_buffer buffer, kg_rows rows, const void *source) {
+    kg_counters.to_device_bytes += (int64_t)(rows.width * rows.count);
+    return !contents_lost && queued(backend->upload(buffer, rows, source));
+}
+
+bool kg_device_download(kg_buffer buffer, kg_rows rows, void *destination) {
+    kg_counters.to_host_bytes += (int64_t)(rows.width * rows.count);
+    return !contents_lost && completed(backend->download(buffer, rows, destination));
+}
+
+bool kg_device_zero(kg_buffer buffer, size_t offset, size_t bytes) {
+    return !contents_lost && queued(backend->zero(buffer, offset, bytes));
+}
+
+bool kg_device_copy(kg_buffer to, size_t to_offset, kg_buffer from, size_t from_offset,
+                    size_t bytes) {
+    return !contents_lost && queued(backend->copy(to, to_offset, from, from_offset, bytes));
+}
+
+bool kg_device_can_pin(void) { return backend->pin && !*failure; }
+
+bool kg_device_pin(kg_extent host) {
+    kg_error error = backend->pin((void *)host.begin, kg_size(host));
+    if (error)
+        kg_note("cannot pin %zu bytes: %s", kg_size(host), error);
+    return !error;
+}
+
+void kg_device_unpin(kg_extent host) {
+    if (!contents_lost)
+        succeeded(backend->unpin((void *)host.begin));
+}
+
+kg_buffer kg_device_map(kg_extent host) {
+    kg_buffer buffer = 0;
+    kg_error error = *failure ? failure : backend->map((void *)host.begin, kg_size(host), &buffer);
+    if (error)
+        kg_note("cannot map %zu bytes into the device: %s", kg_size(host), error);
+    return error ? 0 : buffer;
+}
+
+void kg_device_unmap(kg_extent host, kg_buffer buffer) {
+    if (kg_device_wait())
+        succeeded(backend->unmap((void *)host.begin, buffer));
+}

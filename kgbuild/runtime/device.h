@@ -1,0 +1,52 @@
+/* The one device of this process: choosing and opening it, its memory, and its failures.
+ * A function that returns false has recorded the failure. */
+#ifndef KG_DEVICE_H
+#define KG_DEVICE_H
+
+#include "backend.h"
+
+/* At start. False where no run can ever leave the host; a named target that is missing is fatal. */
+bool kg_device_consider(void);
+/* These three need no lock. */
+bool kg_device_is_wanted(void);
+bool kg_device_is_busy(void);
+const char *kg_device_name(void);
+
+bool kg_device_is_open(void);
+kg_target kg_device_target(void);
+/* Prefers a target that the unit has code for. On failure the device is no longer wanted. */
+bool kg_device_open(const kg_unit *unit);
+/* No more runs; data can still be fetched. */
+void kg_device_retire(void);
+/* In a forked child, where the parent's driver is unusable. */
+void kg_device_disown(void);
+
+/* The first failure, or null. After one, the device must be abandoned. */
+const char *kg_device_failure(void);
+
+/* Failure here concerns only this site. */
+kg_error kg_device_load(kg_site *site);
+bool kg_device_launch(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
+bool kg_device_wait(void);
+
+/* The most that may be allocated, and how much of it is left. */
+size_t kg_device_capacity(void);
+size_t kg_device_room(void);
+/* Returns 0 where there is no room, which is not a failure. */
+kg_buffer kg_device_allocate(size_t bytes);
+void kg_device_release(kg_buffer buffer, size_t bytes);
+
+bool kg_device_upload(kg_buffer buffer, kg_rows rows, const void *source);
+bool kg_device_download(kg_buffer buffer, kg_rows rows, void *destination);
+bool kg_device_zero(kg_buffer buffer, size_t offset, size_t bytes);
+bool kg_device_copy(kg_buffer to, size_t to_offset, kg_buffer from, size_t from_offset,
+                    size_t bytes);
+
+/* Being unable to pin or map is not a failure either. */
+bool kg_device_can_pin(void);
+bool kg_device_pin(kg_extent host);
+void kg_device_unpin(kg_extent host);
+kg_buffer kg_device_map(kg_extent host);
+void kg_device_unmap(kg_extent host, kg_buffer buffer);
+
+#endif

@@ -1,0 +1,129 @@
+/* Large allocations in ported code become blocks, and any image may free them. */
+#include "device.h"
+#include "heap.h"
+#include "images.h"
+#include "patch.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+KG_ORIGINAL(malloc);
+KG_ORIGINAL(calloc);
+KG_ORIGINAL(aligned_alloc);
+KG_ORIGINAL(posix_memalign);
+KG_ORIGINAL(realloc);
+KG_ORIGINAL(free);
+KG_ORIGINAL(malloc_usable_size);
+
+#define CALLER ((uintptr_t)__builtin_return_address(0))
+
+static size_t smallest_block = SIZE_MAX;
+
+static bool deserves_block(size_t bytes) {
+    return bytes >= smallest_block && kg_device_is_wanted() &&
+           kg_settings.memory != KG_MEMORY_COPY && !kg_lock_is_mine();
+}
+
+static void *try_block(size_t bytes, bool zeroed, uintptr_t origin) {
+    if (!deserves_block(bytes))
+        return NULL;
+    kg_patch_refresh_after_dlopen();
+    return kg_heap_allocate(bytes, zeroed, origin);
+}
+
+static void *try_aligned_block(size_t alignment, size_t bytes, uintptr_t origin) {
+    bool suits = alignment >= sizeof(void *) && KG_HEAP_ALIGNMENT % alignment == 0;
+    return suits ? try_block(bytes, false, origin) : NULL;
+}
+
+static void *hook_malloc(size_t bytes) {
+    void *memory = try_block(bytes, false, CALLER);
+    return memory ? memory : original_malloc(bytes);
+}
+
+static void *hook_calloc(size_t count, size_t size) {
+    size_t bytes;
+    void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL
+                                                               : try_block(bytes, true, CALLER);
+    return memory ? memory : original_calloc(count, size);
+}
+
+static void *hook_aligned_alloc(size_t alignment, size_t bytes) {
+    void *memory = try_aligned_block(alignment, bytes, CALLER);
+    return memory ? memory : original_aligned_alloc(alignment, bytes);
+}
+
+static int hook_posix_memalign(void **result, size_t alignment, size_t bytes) {
+    void *memory = try_aligned_block(alignment, bytes, CALLER);
+    if (!memory)
+        return original_posix_memalign(result, alignment, bytes);
+    *result = memory;
+    return 0;
+}
+
+static atomic_bool free_was_seen;
+
+static void hook_free(void *memory) {
+    kg_block *block = kg_heap_block_of(memory);
+    if (!memory && !free_was_seen)
+        free_was_seen = true;
+    if (!block)
+        original_free(memory);
+    else if (!kg_lock_is_mine()) /* else leaked: a handler has interrupted the runtime */
+        kg_heap_free(block);
+}
+
+static size_t hook_malloc_usable_size(void *memory) {
+    kg_block *block = kg_heap_block_of(memory);
+    return block ? kg_size(block->data) : original_malloc_usable_size(memory);
+}
+
+/* The realloc of libraries built without us, which only ever keeps or moves a block. */
+static void *hook_realloc(void *memory, size_t bytes) {
+    kg_block *block = kg_heap_block_of(memory);
+    if (!block)
+        return original_realloc(memory, bytes);
+    if (!kg_lock_is_mine() && kg_heap_resize_in_place(block, bytes))
+        return memory;
+    void *moved = try_block(bytes, false, block->origin);
+    if (!moved && bytes && !(moved = original_realloc(NULL, bytes)))
+        return NULL;
+    if (moved)
+        memcpy(moved, memory, kg_min(bytes, kg_size(block->data)));
+    hook_free(memory);
+    return moved;
+}
+
+static void *hook_ported_realloc(void *memory, size_t bytes) {
+    void *moved = kg_heap_block_of(memory) ? NULL : try_block(bytes, false, CALLER);
+    if (!moved)
+        return hook_realloc(memory, bytes);
+    if (memory)
+        memcpy(moved, memory, kg_min(bytes, malloc_usable_size(memory)));
+    original_free(memory);
+    return moved;
+}
+
+void kg_heap_hooks_enable(void) {
+    void *volatile nothing = NULL;
+    kg_image image;
+    free(nothing);
+    /* An executable with an allocator of its own calls it directly, where no hook can see. */
+    if (free_was_seen && kg_image_at((uintptr_t)original_free, &image) && *image.path)
+        smallest_block = 2 * kg_settings.page_size;
+    else
+        kg_note("the program has its own allocator: heap arrays are copied around every launch");
+}
+
+const kg_hook kg_heap_hooks[] = {
+    KG_HOOK(malloc, KG_IN_PORTED),
+    KG_HOOK(calloc, KG_IN_PORTED),
+    KG_HOOK(aligned_alloc, KG_IN_PORTED),
+    KG_HOOK(posix_memalign, KG_IN_PORTED),
+    {"realloc", KG_IN_PORTED, (kg_function)hook_ported_realloc, (kg_function *)&original_realloc},
+    KG_HOOK(realloc, KG_IN_ALL),
+    KG_HOOK(free, KG_IN_ALL),
+    KG_HOOK(malloc_usable_size, KG_IN_ALL),
+    {0}};

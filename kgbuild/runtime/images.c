@@ -1,0 +1,100 @@
+#include "images.h"
+
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    bool (*visit)(const kg_image *image, void *context);
+    void *context;
+} visitor;
+
+static int visit_one(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    const visitor *caller = data;
+    kg_image image = {info->dlpi_name ? info->dlpi_name : "", info->dlpi_addr, info->dlpi_phdr,
+                      info->dlpi_phnum};
+    return caller->visit(&image, caller->context);
+}
+
+bool kg_images_visit(bool (*visit)(const kg_image *image, void *context), void *context) {
+    return dl_iterate_phdr(visit_one, &(visitor){visit, context}) != 0;
+}
+
+typedef struct {
+    uintptr_t address;
+    kg_image *found;
+} address_search;
+
+static bool holds_address(const kg_image *image, void *context) {
+    address_search *search = context;
+    *search->found = *image;
+    return kg_image_segment_at(image, search->address) != NULL;
+}
+
+bool kg_image_at(uintptr_t address, kg_image *image) {
+    return kg_images_visit(holds_address, &(address_search){address, image});
+}
+
+static int read_counts(struct dl_phdr_info *info, size_t size, void *counts) {
+    (void)size;
+    *(kg_loader_counts *)counts = (kg_loader_counts){info->dlpi_adds, info->dlpi_subs};
+    return 1;
+}
+
+kg_loader_counts kg_images_loader_counts(void) {
+    kg_loader_counts counts = {0, 0};
+    dl_iterate_phdr(read_counts, &counts);
+    return counts;
+}
+
+#define FOR_SEGMENTS(segment, image, type)                                                         \
+    for (const kg_segment *segment = (image)->segments;                                            \
+         segment < (image)->segments + (image)->segment_count; segment++)                          \
+        if (segment->p_type == (type))
+
+kg_extent kg_image_extent_of(const kg_image *image, const kg_segment *segment) {
+    return kg_extent_at((void *)(image->base + segment->p_vaddr), segment->p_memsz);
+}
+
+kg_extent kg_image_extent(const kg_image *image) {
+    kg_extent all = {UINTPTR_MAX, 0};
+    FOR_SEGMENTS(segment, image, PT_LOAD)
+        all = kg_hull(all, kg_image_extent_of(image, segment));
+    return all;
+}
+
+const kg_segment *kg_image_segment_at(const kg_image *image, uintptr_t address) {
+    FOR_SEGMENTS(segment, image, PT_LOAD)
+        if (kg_has(kg_image_extent_of(image, segment), address))
+            return segment;
+    return NULL;
+}
+
+const kg_segment *kg_image_segment_of_type(const kg_image *image, uint32_t type) {
+    FOR_SEGMENTS(segment, image, type)
+        return segment;
+    return NULL;
+}
+
+kg_extent kg_image_relro(const kg_image *image) {
+    const kg_segment *segment = kg_image_segment_of_type(image, PT_GNU_RELRO);
+    kg_extent bytes = segment ? kg_image_extent_of(image, segment) : (kg_extent){0, 0};
+    size_t page = (size_t)getpagesize();
+    return (kg_extent){kg_round_down(bytes.begin, page), kg_round_down(bytes.end, page)};
+}
+
+void *kg_image_noted_address(const kg_image *image) {
+    FOR_SEGMENTS(segment, image, PT_NOTE) {
+        kg_extent rest = kg_image_extent_of(image, segment);
+        size_t alignment = segment->p_align == 8 ? 8 : 4;
+        while (kg_size(rest) >= sizeof(Elf64_Nhdr)) {
+            const Elf64_Nhdr *note = (const Elf64_Nhdr *)rest.begin;
+            uintptr_t contents = kg_round_up((uintptr_t)(note + 1) + note->n_namesz, alignment);
+            rest.begin = kg_round_up(contents + note->n_descsz, alignment);
+            if (rest.begin <= rest.end && note->n_namesz == sizeof KG_NOTE_OWNER &&
+                !memcmp(note + 1, KG_NOTE_OWNER, sizeof KG_NOTE_OWNER))
+                return (char *)contents + *(const int32_t *)contents;
+        }
+    }
+    return NULL;
+}

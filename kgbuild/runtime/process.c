@@ -1,0 +1,194 @@
+#include "process.h"
+
+#include "device.h"
+#include "images.h"
+#include "mapping.h"
+#include "mirror.h"
+#include "patch.h"
+#include "profile.h"
+#include "signals.h"
+#include "statics.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+static bool exiting, program_has_exit_handlers;
+static atomic_int forks_under_way;
+
+static void copy_around_launches(const char *because) {
+    kg_note("copying arrays around every launch, as %s", because);
+    kg_settings.memory = KG_MEMORY_COPY;
+}
+
+static void start_hooks(void) {
+    static const kg_hook *const lists[] = {kg_heap_hooks,    kg_io_hooks,      kg_clock_hooks,
+                                           kg_signal_hooks,  kg_process_hooks, kg_loader_hooks,
+                                           NULL};
+    const char *tool = kg_settings.memory == KG_MEMORY_AUTO ? kg_settings_watching_tool() : NULL;
+    if (tool)
+        kg_note("running under %s", tool);
+    if (kg_settings.memory == KG_MEMORY_AUTO)
+        kg_settings.memory = KG_MEMORY_RESIDENT;
+    if (tool)
+        copy_around_launches("page faults would upset it");
+    if (kg_settings.memory == KG_MEMORY_COPY)
+        return;
+    if (kg_patch_start(lists) && kg_io_hooks_work())
+        kg_heap_hooks_enable();
+    else
+        copy_around_launches("the program's calls cannot be watched");
+}
+
+/* Drivers fork too, from threads that we may be waiting for, so only the program's forks count. */
+static void before_fork(void) {
+    if (forks_under_way && !kg_lock_is_mine())
+        kg_lock();
+}
+
+static void after_fork_in_parent(void) {
+    if (forks_under_way && kg_lock_is_mine())
+        kg_unlock();
+}
+
+static void after_fork_in_child(void) {
+    kg_signals_reset_in_child();
+    kg_lock_reset_in_child();
+    kg_device_disown();
+    if (forks_under_way && kg_lock_is_mine()) {
+        kg_mirror_detach_all();
+        kg_unlock();
+    }
+}
+
+bool kg_process_start(void) {
+    kg_lock();
+    kg_settings_read();
+    bool can_load_drivers = getauxval(AT_BASE) || kg_images_loader_counts().loads > 2;
+    if (!can_load_drivers && kg_settings.target != KG_TARGET_AUTO &&
+        kg_settings.target != KG_TARGET_HOST)
+        kg_fatal("a statically linked program cannot use the target %s",
+                 kg_target_names[kg_settings.target]);
+    bool wanted = can_load_drivers && kg_settings.target != KG_TARGET_HOST && kg_device_consider();
+    kg_profile_start();
+    if (wanted) {
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+        start_hooks();
+    } else {
+        kg_note("running on the host");
+    }
+    kg_unlock();
+    return wanted || kg_settings.profile_path;
+}
+
+#define FOR_UNITS(unit, contents)                                                                  \
+    for (kg_unit *const *unit = (contents)->units; unit < (contents)->units_end; unit++)
+
+void kg_process_add_image(const kg_contents *contents) {
+    kg_patch_refresh();
+    kg_lock();
+    FOR_UNITS(unit, contents) {
+        if ((*unit)->abi_version == KG_ABI_VERSION)
+            kg_sites_add(*unit);
+        else
+            kg_fall_back("an object from another version of KernelGen runs on the host");
+    }
+    for (const kg_static *variable = contents->statics;
+         variable < contents->statics_end && kg_device_is_wanted(); variable++)
+        kg_statics_add(variable);
+    kg_unlock();
+}
+
+/* At exit nothing is unmapped, and later destructors may still want the data. */
+void kg_process_remove_image(const kg_contents *contents) {
+    kg_image image;
+    if (exiting || kg_lock_is_mine() || !kg_image_at((uintptr_t)contents, &image))
+        return;
+    kg_lock();
+    FOR_UNITS(unit, contents)
+        if ((*unit)->abi_version == KG_ABI_VERSION)
+            kg_sites_remove(*unit);
+    kg_statics_remove_in(kg_image_extent(&image));
+    kg_mirror_recover();
+    kg_unlock();
+}
+
+/* Runs before the driver's own exit handlers, having been registered after them. */
+static void finish(void) {
+    if (kg_lock_is_mine())
+        return;
+    kg_mirror_wait_for_kernels();
+    kg_lock();
+    exiting = true;
+    kg_device_retire();
+    if (program_has_exit_handlers)
+        kg_mirror_detach_all();
+    kg_unlock();
+}
+
+static void wait_at_thread_exit(void *unused) {
+    (void)unused;
+    kg_mirror_wait_for_kernels();
+}
+
+/* A driver's compiler may register exit handlers at any time, and be at work when they run.
+ * A thread's destructors come before them all. */
+extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *) __attribute__((weak));
+
+bool kg_process_open_device(const kg_unit *unit) {
+    if (!kg_device_open(unit))
+        return false;
+    atexit(finish);
+    if (__cxa_thread_atexit_impl)
+        __cxa_thread_atexit_impl(wait_at_thread_exit, NULL, &exiting);
+    kg_patch_refresh();
+    if (kg_settings.memory != KG_MEMORY_COPY && !(kg_mapping_start() && kg_signals_start()))
+        copy_around_launches("page faults cannot be served on this system");
+    return true;
+}
+
+bool kg_process_is_forking(void) { return forks_under_way > 0; }
+
+/* The child cannot reach the device, so it needs every page. */
+#define FORKS(F) F(fork) F(daemon) F(forkpty)
+#define DEFINE_FORK(name)                                                                          \
+    static int (*original_##name)(uintptr_t, uintptr_t, uintptr_t, uintptr_t);                     \
+    static int hook_##name(uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3) {               \
+        if (kg_lock_is_mine())                                                                     \
+            return original_##name(a0, a1, a2, a3);                                                \
+        prepare_to_fork();                                                                         \
+        int result = original_##name(a0, a1, a2, a3);                                              \
+        forks_under_way--;                                                                         \
+        return result;                                                                             \
+    }
+
+static void prepare_to_fork(void) {
+    kg_lock();
+    forks_under_way++;
+    kg_mirror_share_all();
+    kg_mirror_recover();
+    kg_unlock();
+}
+
+FORKS(DEFINE_FORK)
+
+KG_ORIGINAL(exit);
+
+static void hook_exit(int status) {
+    kg_mirror_wait_for_kernels();
+    original_exit(status);
+}
+
+static int (*original___cxa_atexit)(void (*)(void *), void *, void *);
+
+/* A handler registered before the device was opened runs after its driver has shut down. */
+static int hook___cxa_atexit(void (*handler)(void *), void *argument, void *image) {
+    if (!kg_lock_is_mine() && !kg_device_is_open())
+        program_has_exit_handlers = true;
+    return original___cxa_atexit(handler, argument, image);
+}
+
+#define LIST_HOOK(name) KG_HOOK(name, KG_IN_CALLERS),
+const kg_hook kg_process_hooks[] = {FORKS(LIST_HOOK) KG_HOOK(exit, KG_IN_CALLERS),
+                                    KG_HOOK(__cxa_atexit, KG_IN_PROGRAM),
+                                    {0}};

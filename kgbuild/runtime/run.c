@@ -1,0 +1,115 @@
+#include "run.h"
+
+#include "device.h"
+#include "mirror.h"
+#include "pages.h"
+#include "patch.h"
+#include "policy.h"
+#include "process.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct kg_run {
+    kg_site_record *record;
+    kg_binding binding;
+    int64_t launches;
+};
+
+/* The lock is held from beginning to end, so there is only ever one. */
+static kg_run current;
+
+static bool stays_on_host_for_good(const kg_site_record *record) {
+    return !kg_device_is_wanted() || record->switched_off;
+}
+
+void kg_run_refuse(kg_site *site, int64_t refusal) {
+    static const char *const reasons[] = {
+        [KG_REFUSED_OVERLAP] = "a written array overlaps another variable",
+        [KG_REFUSED_DEPENDENCE] = "its iterations depend on each other",
+        [KG_REFUSED_SHAPE] = "a subscript is out of bounds or a layout is unsuitable"};
+    kg_site_record *record = site->state;
+    if (!record)
+        return;
+    if (record->refusals++ == 0 && refusal > 0 && refusal < (int64_t)KG_COUNT(reasons))
+        kg_note("%s:%" PRId64 ": on the host, as %s", record->file, record->line, reasons[refusal]);
+    if (stays_on_host_for_good(record))
+        kg_site_stay_on_host(site);
+    else
+        record->runs[KG_TARGET_HOST]++;
+}
+
+static bool load(kg_site *site) {
+    kg_site_record *record = site->state;
+    if (record->loaded)
+        return true;
+    kg_error error = kg_device_load(site);
+    if (error && *error) /* it is empty for the later sites of a rejected unit */
+        kg_fall_back("%s:%" PRId64 ": cannot load the kernels (%s); running on the host",
+                     record->file, record->line, error);
+    record->switched_off = error != NULL;
+    record->loaded = !error;
+    return record->loaded;
+}
+
+static bool prepare(kg_site *site, kg_range *ranges, size_t range_count, const kg_cost *cost) {
+    kg_binding *binding = &current.binding;
+    if (!kg_device_is_wanted() || kg_process_is_forking() ||
+        !kg_binding_describe(binding, ranges, range_count) ||
+        !kg_policy_prefers_device(site, binding, cost))
+        return false;
+    /* Opening can change the memory mode, and with it the description. */
+    if (!kg_device_is_open() &&
+        !(kg_process_open_device(site->unit) && kg_binding_describe(binding, ranges, range_count)))
+        return false;
+    return load(site) && kg_binding_establish(binding);
+}
+
+kg_run *kg_run_begin(kg_site *site, kg_range *ranges, int64_t range_count, const kg_cost *cost) {
+    kg_site_record *record = site->state;
+    if (!record) /* called from a constructor that ran before ours */
+        return NULL;
+    if (stays_on_host_for_good(record)) {
+        kg_site_stay_on_host(site);
+        return NULL;
+    }
+    if (!kg_lock_is_mine()) { /* as it can be in a signal handler */
+        kg_patch_refresh_after_dlopen();
+        kg_lock();
+        if (prepare(site, ranges, (size_t)range_count, cost)) {
+            current.record = record;
+            current.launches = 0;
+            return &current;
+        }
+        kg_mirror_recover();
+        kg_unlock();
+    }
+    record->runs[KG_TARGET_HOST]++;
+    return NULL;
+}
+
+void kg_run_launch(kg_run *run, kg_kernel *kernel, int64_t blocks_x, int64_t blocks_y,
+                   int64_t blocks_z, const uint64_t *arguments) {
+    const int64_t blocks[] = {blocks_x, blocks_y, blocks_z};
+    if (!kg_device_failure() && kg_device_launch(kernel, blocks, arguments))
+        run->launches++;
+}
+
+void kg_run_read_scratch(kg_run *run, const kg_range *scratch, void *destination, int64_t bytes) {
+    (void)run;
+    kg_rows row = kg_one_row((size_t)scratch->offset, (size_t)bytes);
+    if (bytes > 0 && (kg_device_failure() || !kg_device_download(scratch->buffer, row, destination)))
+        memset(destination, 0, (size_t)bytes);
+}
+
+int64_t kg_run_end(kg_run *run) {
+    bool changed = false;
+    bool done = !kg_device_failure() && kg_binding_finish(&run->binding, run->record, &changed);
+    if (!done && (changed || (run->launches && !kg_binding_undo(&run->binding))))
+        kg_pages_report_loss(run->record);
+    run->record->runs[done ? kg_device_target() : KG_TARGET_HOST]++;
+    run->record->launches += run->launches;
+    kg_mirror_recover();
+    kg_unlock();
+    return done;
+}

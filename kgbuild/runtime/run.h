@@ -1,0 +1,14 @@
+/* A run of a site, from the launcher's first call to its last: see kernelgen_abi.h. */
+#ifndef KG_RUN_H
+#define KG_RUN_H
+
+#include "kernelgen_abi.h"
+
+void kg_run_refuse(kg_site *site, int64_t refusal);
+kg_run *kg_run_begin(kg_site *site, kg_range *ranges, int64_t range_count, const kg_cost *cost);
+void kg_run_launch(kg_run *run, kg_kernel *kernel, int64_t blocks_x, int64_t blocks_y,
+                   int64_t blocks_z, const uint64_t *arguments);
+void kg_run_read_scratch(kg_run *run, const kg_range *scratch, void *destination, int64_t bytes);
+int64_t kg_run_end(kg_run *run);
+
+#endif

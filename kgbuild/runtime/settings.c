@@ -1,0 +1,195 @@
+#include "settings.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+kg_settings_values kg_settings;
+const char *const kg_target_names[] = {"host", "cpu", "cuda", "opencl", "auto", NULL};
+
+static const char *value_of(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static _Noreturn void reject(const char *name, const char *expected) {
+    kg_fatal("%s=%s is not valid: expected %s", name, getenv(name), expected);
+}
+
+static int index_in(const char *const *words, const char *word) {
+    for (int index = 0; words[index]; index++)
+        if (!strcasecmp(words[index], word))
+            return index;
+    return -1;
+}
+
+static int read_choice(const char *name, const char *const *words, int unset,
+                       const char *expected) {
+    if (!value_of(name))
+        return unset;
+    int index = index_in(words, value_of(name));
+    if (index < 0)
+        reject(name, expected);
+    return index;
+}
+
+/* Negative unless the text is all digits. */
+static long parse_count(const char *text) {
+    char *end;
+    errno = 0;
+    long count = strtol(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && !errno ? count : -1;
+}
+
+static long read_count(const char *name, long unset, const char *expected) {
+    if (!value_of(name))
+        return unset;
+    long count = parse_count(value_of(name));
+    if (count < 0)
+        reject(name, expected);
+    return count;
+}
+
+static bool read_switch(const char *name) {
+    static const char *const words[] = {"no", "yes", "off", "on", "false", "true", NULL};
+    int index = value_of(name) ? index_in(words, value_of(name)) : -1;
+    return index >= 0 ? index % 2 : read_count(name, 0, "0 or 1") != 0;
+}
+
+static size_t read_size(const char *name, size_t unset) {
+    static const char *const tails[] = {"", "B", "iB", NULL};
+    static const char prefixes[] = "KMGT";
+    const char *text = value_of(name);
+    if (!text)
+        return unset;
+    char *end;
+    size_t thousandths = 0, whole = strtoull(text, &end, 10);
+    if (*end == '.')
+        for (size_t weight = 100; isdigit((unsigned char)*++end); weight /= 10)
+            thousandths += weight * (size_t)(*end - '0');
+    const char *prefix = *end ? strchr(prefixes, toupper((unsigned char)*end)) : NULL;
+    int shift = prefix ? 10 * (int)(prefix - prefixes + 1) : 0;
+    if (!isdigit((unsigned char)*text) || index_in(tails, end + (prefix != NULL)) < 0 ||
+        whole >= SIZE_MAX >> shift)
+        reject(name, "a size such as 512M or 4G");
+    return (whole << shift) + (thousandths << shift) / 1000;
+}
+
+/* From the MPI launcher or Slurm; 0 without either. */
+static long first_rank_among(const char *const *names) {
+    for (; *names; names++)
+        if (value_of(*names) && parse_count(value_of(*names)) >= 0)
+            return parse_count(value_of(*names));
+    return 0;
+}
+
+static char *read_profile_path(void) {
+    static const char *const rank_names[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
+                                             "PALS_RANKID", "SLURM_PROCID", NULL};
+    const char *pattern = value_of("KERNELGEN_PROFILE");
+    if (!pattern)
+        return NULL;
+    /* The program may change directory before it ends. */
+    char *directory = *pattern == '/' ? NULL : getcwd(NULL, 0);
+    char *path = kg_new((directory ? strlen(directory) : 0) + 10 * strlen(pattern) + 2);
+    char *end = directory ? path + sprintf(path, "%s/", directory) : path;
+    for (; *pattern; pattern++) {
+        if (pattern[0] == '%' && pattern[1] == 'r') {
+            end += sprintf(end, "%ld", first_rank_among(rank_names));
+            pattern++;
+        } else {
+            *end++ = *pattern;
+        }
+    }
+    free(directory);
+    return path;
+}
+
+static kg_target read_target(void) {
+    enum { HOST = 1, CUDA = 2, OPENCL = 4 };
+    static const char masks[] = "a sum of 1 (host), 2 (CUDA) and 4 (OpenCL)";
+    if (value_of("KERNELGEN_TARGET") || !value_of("kernelgen_runmode"))
+        return (kg_target)read_choice("KERNELGEN_TARGET", kg_target_names, KG_TARGET_AUTO,
+                                      "auto, host, cpu, cuda or opencl");
+    long mask = read_count("kernelgen_runmode", 0, masks);
+    if (mask < HOST || mask > HOST + CUDA + OPENCL)
+        reject("kernelgen_runmode", masks);
+    if (mask & HOST && mask != HOST)
+        kg_fatal("kernelgen_runmode=%ld asks for compare mode, which this version lacks", mask);
+    return mask == HOST     ? KG_TARGET_HOST
+           : mask == CUDA   ? KG_TARGET_CUDA
+           : mask == OPENCL ? KG_TARGET_OPENCL
+                            : KG_TARGET_AUTO;
+}
+
+static size_t read_page_size(void) {
+    size_t system_size = (size_t)sysconf(_SC_PAGESIZE);
+    size_t size = read_size("KERNELGEN_PAGE_SIZE", system_size);
+    if (size < system_size || size > 2 * KG_MIB || size & (size - 1))
+        reject("KERNELGEN_PAGE_SIZE", "a power of two from the system's page size to 2M");
+    return size;
+}
+
+void kg_settings_read(void) {
+    static const char *const policies[] = {"auto", "always", NULL};
+    static const char *const modes[] = {"auto", "resident", "copy", "mapped", NULL};
+    static const char *const local_rank_names[] = {
+        "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK",
+        "PMI_LOCAL_RANK", "PALS_LOCAL_RANKID", "SLURM_LOCALID", NULL};
+    kg_settings_values *s = &kg_settings;
+    s->target = read_target();
+    if (s->target == KG_TARGET_CPU)
+        kg_fatal("KERNELGEN_TARGET=cpu is not available in this version: use host, cuda or opencl");
+    if (read_switch("KERNELGEN_COMPARE"))
+        kg_fatal("KERNELGEN_COMPARE asks for compare mode, which this version lacks");
+    s->policy = (kg_policy)read_choice("KERNELGEN_POLICY", policies, 0, "auto or always");
+    s->memory = (kg_memory_mode)read_choice("KERNELGEN_MEMORY", modes, 0,
+                                            "auto, resident, copy or mapped");
+    s->strict = read_switch("KERNELGEN_STRICT");
+    s->verbose = value_of("KERNELGEN_VERBOSE")
+                     ? read_switch("KERNELGEN_VERBOSE")
+                     : read_switch("kernelgen_verbose") || read_switch("kernelgen_debug_output");
+    s->device = read_count("KERNELGEN_DEVICE", -1, "a device's index, from 0");
+    s->local_rank = first_rank_among(local_rank_names);
+    s->memory_limit = read_size("KERNELGEN_MEMORY_LIMIT", SIZE_MAX);
+    s->page_size = read_page_size();
+    s->profile_path = read_profile_path();
+}
+
+static const char *read_start_of(const char *path, char *text, size_t capacity) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, capacity - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    if (file >= 0)
+        close(file);
+    return text;
+}
+
+static bool under_debugger(void) {
+    static const char key[] = "TracerPid:";
+    char text[1024], path[64];
+    const char *field = strstr(read_start_of("/proc/self/status", text, sizeof text), key);
+    long tracer = field ? atol(field + strlen(key)) : 0;
+    if (!tracer)
+        return false;
+    snprintf(path, sizeof path, "/proc/%ld/comm", tracer);
+    read_start_of(path, text, sizeof text);
+    return strstr(text, "gdb") || strstr(text, "lldb");
+}
+
+const char *kg_settings_watching_tool(void) {
+    static const char *const sanitizers[] = {"__asan_init", "__tsan_init", "__msan_init",
+                                             "__lsan_init", "__hwasan_init"};
+    for (size_t index = 0; index < KG_COUNT(sanitizers); index++)
+        if (dlsym(RTLD_DEFAULT, sanitizers[index]))
+            return "a sanitizer";
+    if (value_of("LD_PRELOAD") && strstr(value_of("LD_PRELOAD"), "vgpreload"))
+        return "Valgrind";
+    return under_debugger() ? "a debugger" : NULL;
+}

@@ -1,0 +1,45 @@
+/* What the environment asks for. */
+#ifndef KG_SETTINGS_H
+#define KG_SETTINGS_H
+
+#include "base.h"
+
+typedef enum {
+    KG_TARGET_HOST,
+    KG_TARGET_CPU,
+    KG_TARGET_CUDA,
+    KG_TARGET_OPENCL,
+    KG_TARGET_AUTO
+} kg_target;
+enum { KG_TARGET_COUNT = KG_TARGET_AUTO };
+extern const char *const kg_target_names[];
+
+typedef enum { KG_POLICY_AUTO, KG_POLICY_ALWAYS } kg_policy;
+
+typedef enum {
+    KG_MEMORY_AUTO,     /* resolved at start to one of the next two */
+    KG_MEMORY_RESIDENT, /* arrays stay on the device, behind page protection */
+    KG_MEMORY_COPY,     /* arrays are copied around every run */
+    KG_MEMORY_MAPPED    /* kernels work in host memory */
+} kg_memory_mode;
+
+typedef struct {
+    kg_target target;
+    kg_policy policy;
+    _Atomic kg_memory_mode memory;
+    bool strict, verbose;
+    char *profile_path; /* absolute, or null */
+    long device;        /* negative: choose by local rank */
+    long local_rank;
+    size_t memory_limit;
+    size_t page_size; /* the unit of tracking, a multiple of the system's */
+} kg_settings_values;
+extern kg_settings_values kg_settings;
+
+/* Ends the program at a bad value. */
+void kg_settings_read(void);
+
+/* The debugger or checker that this process runs under, which page faults would upset, or null. */
+const char *kg_settings_watching_tool(void);
+
+#endif

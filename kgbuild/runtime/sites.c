@@ -1,0 +1,90 @@
+#include "sites.h"
+
+#include <string.h>
+
+/* A gated run is not counted, so gates close later when there is a profile to fill. */
+enum { DECLINES_BEFORE_GATING = 16, DECLINES_COUNTED_IN_PROFILE = 1000 };
+
+static kg_site_record *_Atomic first, *_Atomic *tail = &first;
+static kg_site_record *gated;
+
+const kg_site_record *kg_sites_first(void) { return first; }
+
+static void set_gate(kg_site *site, int64_t size) {
+    if (site->gate)
+        __atomic_store_n(site->gate, size, __ATOMIC_RELAXED);
+}
+
+static size_t unloaded_count;
+
+/* A library that is loaded again goes on with its old counts. */
+static kg_site_record *unloaded_record_of(const kg_site *site) {
+    for (kg_site_record *record = first; record && unloaded_count; record = record->next) {
+        if (!record->site && record->line == site->line && !strcmp(record->file, site->file)) {
+            unloaded_count--;
+            return record;
+        }
+    }
+    return NULL;
+}
+
+static kg_site_record *new_record(const kg_site *site) {
+    kg_site_record *record = kg_new(sizeof *record);
+    record->file = strcpy(kg_new(strlen(site->file) + 1), site->file);
+    record->line = site->line;
+    *tail = record;
+    tail = &record->next;
+    return record;
+}
+
+void kg_sites_add(kg_unit *unit) {
+    for (kg_site *site = unit->sites; site < unit->sites + unit->site_count; site++) {
+        kg_site_record *record = unloaded_record_of(site);
+        if (!record)
+            record = new_record(site);
+        record->site = site;
+        record->loaded = record->switched_off = false;
+        site->state = record;
+    }
+}
+
+void kg_sites_remove(kg_unit *unit) {
+    kg_sites_reopen_gates();
+    for (kg_site *site = unit->sites; site < unit->sites + unit->site_count; site++) {
+        kg_site_record *record = site->state;
+        record->site = NULL;
+        record->switched_off = true;
+        unloaded_count++;
+    }
+}
+
+void kg_sites_close_gates(kg_unit *unit) {
+    for (int64_t index = 0; index < unit->site_count; index++)
+        set_gate(&unit->sites[index], INT64_MAX);
+}
+
+void kg_site_stay_on_host(kg_site *site) {
+    kg_site_record *record = site->state;
+    if (++record->runs[KG_TARGET_HOST] >= DECLINES_COUNTED_IN_PROFILE || !kg_settings.profile_path)
+        set_gate(site, INT64_MAX);
+}
+
+void kg_site_note_hopeless(kg_site_record *record, int64_t size) {
+    if (++record->hopeless_runs < DECLINES_BEFORE_GATING ||
+        (kg_settings.profile_path && record->runs[KG_TARGET_HOST] < DECLINES_COUNTED_IN_PROFILE))
+        return;
+    set_gate(record->site, size < INT64_MAX / 2 ? size + size / 4 + 1 : INT64_MAX);
+    if (!record->gated) {
+        record->gated = true;
+        record->next_gated = gated;
+        gated = record;
+    }
+}
+
+void kg_sites_reopen_gates(void) {
+    for (; gated; gated = gated->next_gated) {
+        gated->gated = false;
+        gated->hopeless_runs = 0;
+        set_gate(gated->site, 0);
+    }
+}

@@ -1,0 +1,38 @@
+/* What the runtime remembers of each site, and the gates that keep hot sites from calling it. */
+#ifndef KG_SITES_H
+#define KG_SITES_H
+
+#include "kernelgen_abi.h"
+#include "settings.h"
+
+/* Outlives the image that holds the site, for the profile's sake. */
+typedef struct kg_site_record {
+    struct kg_site_record *_Atomic next;
+    char *file;
+    int64_t line;
+    kg_site *site; /* null once its image is unloaded */
+    _Atomic int64_t runs[KG_TARGET_COUNT];
+    _Atomic int64_t refusals, launches;
+    bool loaded;
+    atomic_bool switched_off;
+    double forgone_seconds; /* the policy's: what staying on the host has cost */
+    int64_t hopeless_runs;  /* in a row */
+    struct kg_site_record *next_gated;
+    bool gated;
+} kg_site_record;
+
+/* Safe without the lock, even from a signal handler. */
+const kg_site_record *kg_sites_first(void);
+
+void kg_sites_add(kg_unit *unit);
+void kg_sites_remove(kg_unit *unit);
+void kg_sites_close_gates(kg_unit *unit);
+
+/* Counts a host run of a site that will never use a device. Needs no lock. */
+void kg_site_stay_on_host(kg_site *site);
+/* Notes a run too small for the device however often it recurs; enough of them raise the gate. */
+void kg_site_note_hopeless(kg_site_record *record, int64_t size);
+/* Data has moved, so that small runs may now have something to follow. */
+void kg_sites_reopen_gates(void);
+
+#endif

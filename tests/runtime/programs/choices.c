@@ -1,0 +1,79 @@
+/* What the policy makes of different programs. They check their results; tests read the profile. */
+#include "launcher.h"
+
+enum { N = 1 << 22 };
+
+static bool heavy(word *u, size_t count) {
+    return run_loop((loop){.out = u, .in = u, .count = count, .scale = 1, .operations_each = 100});
+}
+
+static bool corner(word *u, size_t count, int site) {
+    return run_loop((loop){.out = u, .in = u, .count = count, .scale = 1, .shift = 1, .site = site});
+}
+
+SCENARIO(tiny_loops) {
+    word *u = calloc(N, sizeof(word));
+    for (long step = 0; step < argument; step++)
+        CHECK(!corner(u, 8, PARALLEL_SITE));
+    CHECK(u[0] == argument && *sites[PARALLEL_SITE].gate > 8);
+}
+
+SCENARIO(gate_reopens) {
+    word *u = calloc(N, sizeof(word));
+    for (int step = 0; step < 2000; step++)
+        CHECK(!corner(u, 1, SERIAL_SITE));
+    CHECK(*sites[SERIAL_SITE].gate > 1);
+    CHECK(heavy(u, N) && corner(u, 1, SERIAL_SITE) && u[0] == 2001);
+}
+
+SCENARIO(boundary_loops) {
+    word *u = calloc(N, sizeof(word));
+    for (long step = 0; step < argument; step++) {
+        CHECK(heavy(u, N));
+        CHECK(run_loop((loop){.out = u, .in = u, .count = 64, .stride = N / 64, .scale = 1}));
+        for (int index = 0; index < 7; index++)
+            CHECK(corner(u + index * 5000, 1, SERIAL_SITE));
+    }
+    CHECK(u[0] == argument);
+}
+
+SCENARIO(long_recurrence) {
+    word *u = calloc(N, sizeof(word));
+    CHECK(heavy(u, N) && !corner(u, N, SERIAL_SITE) && u[3] == 7);
+}
+
+SCENARIO(million_tiny_launches) {
+    word *u = calloc(N, sizeof(word));
+    CHECK(heavy(u, N));
+    for (int step = 0; step < 1000000; step++)
+        corner(u + step % 1000 * 4000, 4, (int)argument);
+    CHECK(u[0] == 1000 && heavy(u, N));
+}
+
+/* Too little for the transfer at first, but it adds up. */
+SCENARIO(modest_loops) {
+    word *u = calloc(N, sizeof(word));
+    loop work = {.out = u, .in = u, .count = N, .scale = 1, .operations_each = 0.5};
+    CHECK(!run_loop(work));
+    for (int step = 0; step < 20; step++)
+        run_loop(work);
+    CHECK(run_loop(work) && u[1] == 22);
+}
+
+SCENARIO(host_rewrites_everything) {
+    word *u = calloc(N / 4, sizeof(word));
+    for (long step = 0; step < argument; step++) {
+        run_loop((loop){.out = u, .in = u, .count = N / 4, .scale = 1, .operations_each = 1.5});
+        for (size_t index = 0; index < N / 4; index += 512)
+            u[index]++;
+    }
+    CHECK(u[0] == argument);
+}
+
+SCENARIO(one_loop) {
+    word *u = new_words((size_t)argument);
+    heavy(u, (size_t)argument);
+    kg_site_refuse(&sites[SUM_SITE], KG_REFUSED_OVERLAP);
+    puts("finished");
+    free(u);
+}

@@ -1,0 +1,178 @@
+/* A stand-in for libcuda.so.1 that knows the kernels of launcher.c. Queued work is done only when
+ * something waits for it, so that a missing wait always shows.
+ *
+ * FAKE_CUDA_DEVICES   how many there are
+ * FAKE_CUDA_FAIL_AT   the number of the call that fails; with FAKE_CUDA_STICKY, all later ones too
+ * FAKE_CUDA_FAIL_IN   the name of a function that always fails
+ * FAKE_CUDA_BYTES     how much memory is free
+ * FAKE_CUDA_LOG       a file that receives the name of each call */
+#include <fenv.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OUT_OF_MEMORY = 2, UNKNOWN_ERROR = 999, QUEUE_LENGTH = 512, HEADER = 256 };
+
+static long setting(const char *name, long unset) {
+    return getenv(name) ? atol(getenv(name)) : unset;
+}
+
+static int fails(const char *function) {
+    static long calls, fail_at, sticky;
+    static const char *fail_in;
+    static FILE *log;
+    if (!calls++) {
+        fail_at = setting("FAKE_CUDA_FAIL_AT", 0);
+        sticky = setting("FAKE_CUDA_STICKY", 0);
+        fail_in = getenv("FAKE_CUDA_FAIL_IN");
+        if (getenv("FAKE_CUDA_LOG") && (log = fopen(getenv("FAKE_CUDA_LOG"), "w")))
+            setlinebuf(log);
+    }
+    if (log) {
+        fprintf(log, "%s\n", function);
+        feraiseexcept(FE_INVALID | FE_OVERFLOW); /* as real drivers do */
+    }
+    return calls == fail_at || (sticky && calls > fail_at) || (fail_in && !strcmp(fail_in, function));
+}
+
+#define API(name, parameters, ...)                                                                 \
+    int name parameters {                                                                          \
+        if (fails(#name))                                                                          \
+            return UNKNOWN_ERROR;                                                                  \
+        __VA_ARGS__;                                                                               \
+        return 0;                                                                                  \
+    }
+
+typedef struct task {
+    void (*perform)(const struct task *);
+    char *to;
+    const char *from;
+    size_t count, stride, from_stride, width;
+    uint32_t scale, shift;
+} task;
+
+static task queue[QUEUE_LENGTH];
+static int queued;
+
+int fake_cuda_queued(void) { return queued; }
+
+static void drain(void) {
+    for (int index = 0; index < queued; index++)
+        queue[index].perform(&queue[index]);
+    queued = 0;
+}
+
+static void enqueue(task work) {
+    if (queued == QUEUE_LENGTH)
+        drain();
+    queue[queued++] = work;
+}
+
+static void affine(const task *t) {
+    for (size_t index = 0; index < t->count; index++)
+        ((uint32_t *)t->to)[index * t->stride] =
+            t->scale * ((const uint32_t *)t->from)[index * t->stride] + t->shift + (uint32_t)index;
+}
+
+static void sum(const task *t) {
+    uint32_t total = 0;
+    for (size_t index = 0; index < t->count; index++)
+        total += ((const uint32_t *)t->from)[index];
+    *(uint32_t *)t->to = total;
+}
+
+static void copy_rows(const task *t) {
+    for (size_t row = 0; row < t->count; row++)
+        memcpy(t->to + row * t->stride, t->from + row * t->from_stride, t->width);
+}
+
+static void clear(const task *t) { memset(t->to, 0, t->width); }
+
+static void enqueue_copy(void *to, const void *from, size_t bytes) {
+    enqueue((task){copy_rows, to, from, .count = 1, .width = bytes});
+}
+
+static void enqueue_kernel(void *kernel, void **arguments) {
+#define ARGUMENT(index, type) (*(type *)arguments[index])
+    task work = {kernel, ARGUMENT(0, char *) + ARGUMENT(1, int64_t),
+                 ARGUMENT(2, char *) + ARGUMENT(3, int64_t), .count = ARGUMENT(4, size_t)};
+    if (kernel == affine) {
+        work.stride = ARGUMENT(5, size_t);
+        work.scale = ARGUMENT(6, uint32_t);
+        work.shift = ARGUMENT(7, uint32_t);
+    }
+    enqueue(work);
+}
+
+typedef struct {
+    size_t x, y;
+    int memory_type;
+    char *host, *device;
+    void *array;
+    size_t pitch;
+} side;
+
+typedef struct {
+    side from, to;
+    size_t width, height;
+} copy_2d;
+
+static char *address_of(const side *s) { return s->memory_type == 1 ? s->host : s->device; }
+
+static size_t allocated;
+
+static int allocate(char **memory, size_t bytes) {
+    if (allocated + bytes > (size_t)setting("FAKE_CUDA_BYTES", 1L << 40))
+        return OUT_OF_MEMORY;
+    size_t *header = aligned_alloc(HEADER, bytes + HEADER);
+    allocated += *header = bytes;
+    *memory = (char *)header + HEADER;
+    memset(*memory, 0xa5, bytes < 1 << 24 ? bytes : 1 << 24);
+    return 0;
+}
+
+static void release(char *memory) {
+    allocated -= *(size_t *)(memory - HEADER);
+    free(memory - HEADER);
+}
+
+static _Thread_local void *current;
+static char context, stream;
+
+int cuGetErrorName(int status, const char **name) {
+    *name = status == OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_UNKNOWN";
+    return 0;
+}
+
+API(cuInit, (unsigned flags), )
+API(cuDeviceGetCount, (int *count), *count = (int)setting("FAKE_CUDA_DEVICES", 1))
+API(cuDeviceGet, (int *device, int index), *device = index)
+API(cuDeviceGetName, (char *name, int size, int device), snprintf(name, size, "fake %d", device))
+API(cuDeviceTotalMem_v2, (size_t * bytes, int device), *bytes = (size_t)16 << 30)
+API(cuDevicePrimaryCtxRetain, (void **result, int device), *result = &context)
+API(cuCtxGetCurrent, (void **result), *result = current)
+API(cuCtxSetCurrent, (void *chosen), current = chosen)
+API(cuStreamCreate, (void **result, unsigned flags), *result = &stream)
+API(cuStreamSynchronize, (void *s), drain())
+API(cuModuleLoadDataEx, (void **module, const char *code), *module = (void *)code)
+API(cuModuleGetFunction, (void **kernel, void *module, const char *name),
+    *kernel = strcmp(name, "sum") ? affine : sum)
+API(cuLaunchKernel,
+    (void *kernel, int x, int y, int z, int tx, int ty, int tz, int shared, void *s, void **values),
+    if (current != &context) abort();
+    enqueue_kernel(kernel, values))
+API(cuMemAlloc_v2, (char **memory, size_t bytes), return allocate(memory, bytes))
+API(cuMemFree_v2, (char *memory), release(memory))
+API(cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags), *memory = malloc(bytes))
+API(cuMemcpyHtoDAsync_v2, (void *to, void *from, size_t bytes), enqueue_copy(to, from, bytes))
+API(cuMemcpyDtoHAsync_v2, (void *to, void *from, size_t bytes), enqueue_copy(to, from, bytes))
+API(cuMemcpyDtoDAsync_v2, (void *to, void *from, size_t bytes), enqueue_copy(to, from, bytes))
+API(cuMemcpy2DAsync_v2, (const copy_2d *c),
+    enqueue((task){copy_rows, address_of(&c->to), address_of(&c->from), c->height, c->to.pitch,
+                   c->from.pitch, .width = c->width}))
+API(cuMemsetD8Async, (char *to, char value, size_t bytes), enqueue((task){clear, to, .width = bytes}))
+/* It claims to pin but copies through the given address, which the runtime must notice. */
+API(cuMemHostRegister_v2, (void *host, size_t bytes, unsigned flags), )
+API(cuMemHostUnregister, (void *host), )
+API(cuMemHostGetDevicePointer_v2, (void **device, void *host, unsigned flags), *device = host)
