@@ -66,8 +66,11 @@ static void release_host_memory(kg_block *block) {
     block->host_touched = false;
 }
 
+/* The pool keeps little host memory, and less still when that would raise the program's peak. */
 static void trim_pool(void) {
-    size_t host_allowance = kg_max(32 * KG_MIB, peak_live_bytes / 16);
+    size_t host_allowance =
+        kg_min(kg_max(64 * KG_MIB, peak_live_bytes / 16),
+               kg_max(16 * KG_MIB, peak_live_bytes / 32) + peak_live_bytes - live_bytes);
     for (kg_block *block = TAILQ_FIRST(&pooled), *next; pooled_host_bytes > host_allowance;
          block = next) {
         next = TAILQ_NEXT(block, by_age);
@@ -134,6 +137,7 @@ void *kg_heap_allocate(size_t bytes, bool zeroed, uintptr_t origin) {
         block->origin = origin;
         live_bytes += kg_size(block->pages);
         peak_live_bytes = kg_max(peak_live_bytes, live_bytes);
+        trim_pool();
     }
     kg_unlock();
     void *data = block ? (void *)block->data.begin : NULL;

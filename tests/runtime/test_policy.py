@@ -45,5 +45,5 @@ def test_an_array_that_the_host_keeps_rewriting_does_not_thrash(fake: Program) -
 @pytest.mark.parametrize(("words", "opens"), [(1 << 16, False), (1 << 23, True)])
 def test_only_big_work_waits_for_a_context(fake: Program, words: int, opens: bool) -> None:
     log = fake.folder / "calls"
-    outcome = fake.run("one_loop", words, target="auto", policy="auto", FAKE_CUDA_LOG=log)
+    outcome = fake.run("one_loop", words, target="auto", policy="auto", DRIVER_LOG=log)
     assert (log.exists(), outcome.runs(PARALLEL_SITE)["device"]) == (opens, opens)

@@ -27,7 +27,7 @@ ONE_LOOP = ("one_loop", 1000)
         ({"target": "", "kernelgen_runmode": "3"}, "compare mode"),
         ({"target": "", "kernelgen_runmode": "8"}, "kernelgen_runmode"),
         ({"FAKE_CUDA_DEVICES": "0"}, "cuda is not available"),
-        ({"FAKE_CUDA_FAIL_IN": "cuInit"}, "cuda is not available"),
+        ({"DRIVER_FAIL_IN": "cuInit"}, "cuda is not available"),
         ({"target": "opencl", "OCL_ICD_VENDORS": "/nonexistent"}, "opencl is not available"),
     ],
 )

@@ -2,39 +2,12 @@
  * something waits for it, so that a missing wait always shows.
  *
  * FAKE_CUDA_DEVICES   how many there are
- * FAKE_CUDA_FAIL_AT   the number of the call that fails; with FAKE_CUDA_STICKY, all later ones too
- * FAKE_CUDA_FAIL_IN   the name of a function that always fails
- * FAKE_CUDA_BYTES     how much memory is free
- * FAKE_CUDA_LOG       a file that receives the name of each call */
-#include <fenv.h>
+ * FAKE_CUDA_BYTES     how much memory is free */
+#include "failures.h"
+
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { OUT_OF_MEMORY = 2, UNKNOWN_ERROR = 999, QUEUE_LENGTH = 512, HEADER = 256 };
-
-static long setting(const char *name, long unset) {
-    return getenv(name) ? atol(getenv(name)) : unset;
-}
-
-static int fails(const char *function) {
-    static long calls, fail_at, sticky;
-    static const char *fail_in;
-    static FILE *log;
-    if (!calls++) {
-        fail_at = setting("FAKE_CUDA_FAIL_AT", 0);
-        sticky = setting("FAKE_CUDA_STICKY", 0);
-        fail_in = getenv("FAKE_CUDA_FAIL_IN");
-        if (getenv("FAKE_CUDA_LOG") && (log = fopen(getenv("FAKE_CUDA_LOG"), "w")))
-            setlinebuf(log);
-    }
-    if (log) {
-        fprintf(log, "%s\n", function);
-        feraiseexcept(FE_INVALID | FE_OVERFLOW); /* as real drivers do */
-    }
-    return calls == fail_at || (sticky && calls > fail_at) || (fail_in && !strcmp(fail_in, function));
-}
 
 #define API(name, parameters, ...)                                                                 \
     int name parameters {                                                                          \

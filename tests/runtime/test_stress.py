@@ -1,0 +1,47 @@
+"""Random work against a plain model of memory. STRESS_STEPS and STRESS_SEED make longer runs."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from runtime.harness import PARALLEL_SITE, Program
+
+STEPS = int(os.environ.get("STRESS_STEPS", "1500"))
+SEED = int(os.environ.get("STRESS_SEED", "1"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"memory_limit": "3M"}, {"memory": "copy"}, {"policy": "auto"}, {"page_size": "64K"}],
+    ids=["resident", "short-of-memory", "copy", "auto", "large-pages"],
+)
+def test_stress(program: Program, settings: dict[str, str]) -> None:
+    outcome = program.run("stress", SEED, STRESS_STEPS=STEPS, strict=1, **settings)
+    assert outcome.runs(PARALLEL_SITE)["device"]
+
+
+@pytest.mark.parametrize(
+    ("sanitizers", "memory"),
+    [("undefined", "resident"), ("address", "auto"), ("thread", "auto")],
+)
+def test_sanitizers_find_nothing(fake: Program, sanitizers: str, memory: str) -> None:
+    flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    checked = fake.built_with(flags, flags)
+    outcome = checked.run("stress", SEED, STRESS_STEPS=STEPS // 3, memory=memory)
+    assert not outcome.process.stderr
+    assert outcome.runs(PARALLEL_SITE)["device"]
+    assert (outcome["protections"] == 0) == (memory == "auto")
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [["valgrind", "-q", "--error-exitcode=9"], ["gdb", "-batch", "-ex", "run", "--args"]],
+    ids=["valgrind", "gdb"],
+)
+def test_tools_get_copy_mode(fake: Program, tool: list[str]) -> None:
+    outcome = replace(fake, path=Path(tool[0])).run(*tool[1:], fake.path, "mixed_work")
+    assert "right" in outcome.process.stdout
+    assert outcome.runs(PARALLEL_SITE)["device"]
+    assert outcome["protections"] == 0
