@@ -137,7 +137,7 @@ static kg_error load_unit(kg_unit *unit) {
 kg_error kg_device_load(kg_site *site) {
     kg_unit *unit = site->unit;
     if (unit->state == &rejected_module)
-        return "";
+        return "see above";
     kg_error error = unit->state ? NULL : load_unit(unit);
     for (int64_t index = 0; index < site->kernel_count && !error; index++) {
         kg_kernel *kernel = site->kernels[index];

@@ -40,13 +40,16 @@ void kg_run_refuse(kg_site *site, int64_t refusal) {
 }
 
 static bool load(kg_site *site) {
+    static bool warned;
     kg_site_record *record = site->state;
     if (record->loaded)
         return true;
     kg_error error = kg_device_load(site);
-    if (error && *error) /* it is empty for the later sites of a rejected unit */
-        kg_fall_back("%s:%" PRId64 ": cannot load the kernels (%s); running on the host",
-                     record->file, record->line, error);
+    if (error) {
+        (warned ? kg_note : kg_fall_back)("%s:%" PRId64 ": cannot load the kernels (%s); "
+                                          "running on the host", record->file, record->line, error);
+        warned = true;
+    }
     record->switched_off = error != NULL;
     record->loaded = !error;
     return record->loaded;
