@@ -114,6 +114,14 @@ bool kg_mirror_attach(kg_block *block) {
     return true;
 }
 
+void kg_mirror_stop_protecting(const char *because) {
+    if (kg_settings.memory == KG_MEMORY_COPY)
+        return;
+    kg_settings.memory = KG_MEMORY_COPY;
+    kg_mirror_detach_all();
+    kg_warn("copying arrays around every launch, as %s", because);
+}
+
 void kg_mirror_recover(void) {
     if (kg_device_failure() && kg_device_is_wanted()) {
         kg_device_retire();
@@ -121,11 +129,8 @@ void kg_mirror_recover(void) {
         kg_mirror_detach_all();
         kg_fall_back("the device failed (%s); going on without it", kg_device_failure());
     }
-    if (kg_mapping_is_exhausted() && kg_settings.memory != KG_MEMORY_COPY) {
-        kg_settings.memory = KG_MEMORY_COPY;
-        kg_mirror_detach_all();
-        kg_warn("out of memory mappings (vm.max_map_count); copying arrays around every launch");
-    }
+    if (kg_mapping_is_exhausted())
+        kg_mirror_stop_protecting("memory mappings ran out (vm.max_map_count)");
 }
 
 void kg_mirror_wait_for_kernels(void) {

@@ -18,6 +18,9 @@ void kg_mirror_detach_all(void);
 /* Makes every page readable, and none pinned or mapped, as `fork` needs. */
 void kg_mirror_share_all(void);
 
+/* Changes to copy mode for the rest of the program, with a warning. */
+void kg_mirror_stop_protecting(const char *because);
+
 /* Call with the lock held, whenever a failure may have been recorded and no run is under way.
  * Brings everything home if the device failed or mappings ran out. */
 void kg_mirror_recover(void);

@@ -107,6 +107,19 @@ static bool append_image(const kg_image *image, void *context) {
     return false;
 }
 
+static image_list list_images(void) {
+    image_list all = {0};
+    kg_images_visit(append_image, &all);
+    return all;
+}
+
+static void release_images(image_list all) {
+    for (size_t index = 0; index < all.count; index++)
+        free((char *)all.images[index].path);
+    free(all.images);
+    dlerror(); /* the program must not find our failed lookups there */
+}
+
 static void *open_loaded(const char *path) {
     return original_dlopen(*path ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
 }
@@ -133,12 +146,19 @@ static void *first_definition_in_libraries(const image_list *all, const char *na
     return NULL;
 }
 
-/* What the loader would bind the name to. */
-static void *resolve(const target *in, const image_list *all, const char *name) {
+/* What the loader would bind the name to, in the image with this handle if there is one. */
+static void *resolve(void *handle, const image_list *all, const char *name) {
     void *function = original_dlsym(open_loaded(""), name);
-    if (!function)
-        function = original_dlsym(in->handle, name);
+    if (!function && handle)
+        function = original_dlsym(handle, name);
     return !function || is_stand_in(function) ? first_definition_in_libraries(all, name) : function;
+}
+
+void *kg_patch_find(const char *name) {
+    image_list all = list_images();
+    void *address = resolve(NULL, &all, name);
+    release_images(all);
+    return address;
 }
 
 static void write_slot(const kg_image *image, kg_function *slot, kg_function value) {
@@ -157,7 +177,8 @@ static void write_slot(const kg_image *image, kg_function *slot, kg_function val
 
 static void patch_slot(const target *in, const image_list *all, const Elf64_Rela *relocation) {
     uint64_t type = ELF64_R_TYPE(relocation->r_info);
-    if ((type != CALL_SLOT && type != DATA_SLOT && type != POINTER) || relocation->r_addend)
+    /* The addend of a call slot is not part of its value: newer linkers keep a note there. */
+    if (type != CALL_SLOT && type != DATA_SLOT && (type != POINTER || relocation->r_addend))
         return;
     const kg_hook *hook = hook_for(in, &in->symbols[ELF64_R_SYM(relocation->r_info)]);
     kg_function *slot = (kg_function *)(in->image.base + relocation->r_offset);
@@ -166,7 +187,7 @@ static void patch_slot(const target *in, const image_list *all, const Elf64_Rela
     kg_function bound = *slot;
     bool is_unbound = type == CALL_SLOT && kg_image_segment_at(&in->image, (uintptr_t)bound);
     if (is_unbound || type == POINTER || is_stand_in((void *)bound))
-        bound = (kg_function)resolve(in, all, hook->name);
+        bound = (kg_function)resolve(in->handle, all, hook->name);
     if (!bound || (type == POINTER && bound != *slot)) /* a variable that has been assigned */
         return;
     if (!*hook->original)
@@ -239,16 +260,12 @@ void kg_patch_refresh(void) {
     if (!hooks || counts.loads == patched_loads)
         return;
     dlopen_was_called = false;
-    image_list all = {0};
-    kg_images_visit(append_image, &all);
+    image_list all = list_images();
     executable = kg_image_extent(&all.images[0]);
     for (size_t index = 0; index < all.count; index++)
         if (!was_patched(&all.images[index], counts))
             patch_if_loaded(&all.images[index], &all);
-    for (size_t index = 0; index < all.count; index++)
-        free((char *)all.images[index].path);
-    free(all.images);
-    dlerror(); /* the program must not find our failed lookups there */
+    release_images(all);
     patched_loads = counts.loads;
     kg_signals_reclaim();
 }

@@ -24,7 +24,8 @@ typedef struct {
 
 /* Each list ends with a null name. */
 extern const kg_hook kg_heap_hooks[], kg_io_hooks[], kg_clock_hooks[], kg_signal_hooks[],
-    kg_process_hooks[], kg_loader_hooks[];
+    kg_process_hooks[], kg_loader_hooks[], kg_mpi_call_hooks[], kg_mpi_completion_hooks[],
+    kg_mpi_abort_hooks[];
 
 /* Declares original_NAME; hook_NAME, of the same type as NAME, must be defined. */
 #define KG_ORIGINAL(name) static __typeof__(name) *original_##name
@@ -37,6 +38,9 @@ bool kg_patch_start(const kg_hook *const *lists);
 void kg_patch_refresh(void);
 /* The same, at the cost of one load unless the program has called dlopen. */
 void kg_patch_refresh_after_dlopen(void);
+
+/* The definition of a symbol in any image, or null. */
+void *kg_patch_find(const char *name);
 
 /* Whether our own calls reach the hooks. */
 bool kg_io_hooks_work(void);

@@ -21,23 +21,39 @@ static void copy_around_launches(const char *because) {
     kg_settings.memory = KG_MEMORY_COPY;
 }
 
-static void start_hooks(void) {
-    static const kg_hook *const lists[] = {kg_heap_hooks,    kg_io_hooks,      kg_clock_hooks,
-                                           kg_signal_hooks,  kg_process_hooks, kg_loader_hooks,
-                                           NULL};
-    const char *tool = kg_settings.memory == KG_MEMORY_AUTO ? kg_settings_watching_tool() : NULL;
-    if (tool)
-        kg_note("running under %s", tool);
-    if (kg_settings.memory == KG_MEMORY_AUTO)
-        kg_settings.memory = KG_MEMORY_RESIDENT;
-    if (tool)
-        copy_around_launches("page faults would upset it");
-    if (kg_settings.memory == KG_MEMORY_COPY)
+extern char PMPI_Init[] __attribute__((weak));
+
+static bool has_static_mpi(void) {
+    kg_image image;
+    return PMPI_Init && kg_image_at((uintptr_t)PMPI_Init, &image) &&
+           (!*image.path || kg_image_noted_address(&image));
+}
+
+static void choose_memory_mode(void) {
+    if (kg_settings.memory != KG_MEMORY_AUTO)
         return;
-    if (kg_patch_start(lists) && kg_io_hooks_work())
+    const char *tool = kg_settings_watching_tool();
+    kg_settings.memory = KG_MEMORY_RESIDENT;
+    if (tool)
+        copy_around_launches(tool);
+    else if (has_static_mpi())
+        copy_around_launches("MPI is linked statically");
+}
+
+static void start_hooks(bool device_is_wanted) {
+    static const kg_hook *const for_profile[] = {kg_mpi_abort_hooks, NULL};
+    static const kg_hook *const for_residency[] = {
+        kg_heap_hooks,   kg_io_hooks,       kg_clock_hooks,          kg_signal_hooks,
+        kg_loader_hooks, kg_mpi_call_hooks, kg_mpi_completion_hooks, kg_mpi_abort_hooks,
+        kg_process_hooks, NULL};
+    if (!device_is_wanted || kg_settings.memory == KG_MEMORY_COPY) {
+        if (kg_settings.profile_path && PMPI_Init)
+            kg_patch_start(for_profile);
+    } else if (kg_patch_start(for_residency) && kg_io_hooks_work()) {
         kg_heap_hooks_enable();
-    else
+    } else {
         copy_around_launches("the program's calls cannot be watched");
+    }
 }
 
 /* Drivers fork too, from threads that we may be waiting for, so only the program's forks count. */
@@ -73,10 +89,11 @@ bool kg_process_start(void) {
     kg_profile_start();
     if (wanted) {
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-        start_hooks();
+        choose_memory_mode();
     } else {
         kg_note("running on the host");
     }
+    start_hooks(wanted);
     kg_unlock();
     return wanted || kg_settings.profile_path;
 }

@@ -188,8 +188,8 @@ const char *kg_settings_watching_tool(void) {
                                              "__lsan_init", "__hwasan_init"};
     for (size_t index = 0; index < KG_COUNT(sanitizers); index++)
         if (dlsym(RTLD_DEFAULT, sanitizers[index]))
-            return "a sanitizer";
+            return "a sanitizer is watching";
     if (value_of("LD_PRELOAD") && strstr(value_of("LD_PRELOAD"), "vgpreload"))
-        return "Valgrind";
-    return under_debugger() ? "a debugger" : NULL;
+        return "Valgrind is watching";
+    return under_debugger() ? "a debugger is watching" : NULL;
 }

@@ -39,7 +39,7 @@ extern kg_settings_values kg_settings;
 /* Ends the program at a bad value. */
 void kg_settings_read(void);
 
-/* The debugger or checker that this process runs under, which page faults would upset, or null. */
+/* Says which debugger or checker, that page faults would upset, is watching; null if none is. */
 const char *kg_settings_watching_tool(void);
 
 #endif

@@ -90,18 +90,20 @@ class Program:
     path: Path
     target: str
     folder: Path
+    launcher: Sequence[str] = ()
 
     def run(self, *arguments: object, status: int | None = 0, **settings: object) -> Outcome:
         """A setting in lower case is one of KernelGen's: `policy` for KERNELGEN_POLICY."""
-        profile = self.folder / "profile.json"
+        profile = self.folder / "profile-0.json"
         profile.unlink(missing_ok=True)
         target = "cuda" if self.target == "fake" else self.target
-        settings = {"target": target, "policy": "always", "profile": profile, **settings}
+        settings = {"target": target, "policy": "always", "profile": "profile-%r.json", **settings}
         env = {_variable(name): str(value) for name, value in settings.items()}
         if self.target == "fake":
             library = self.builder.stand_in("fake_cuda", "libcuda.so.1")
             env["LD_LIBRARY_PATH"] = f"{library.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-        process = run([self.path, *map(str, arguments)], self.folder, env, check=False)
+        command = [*self.launcher, self.path, *map(str, arguments)]
+        process = run(command, self.folder, env, check=False)
         assert status in (None, process.returncode), f"{process.returncode}: {process.stderr}"
         return Outcome(process, read_profile(profile))
 

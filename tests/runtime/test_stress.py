@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -41,7 +40,7 @@ def test_sanitizers_find_nothing(fake: Program, sanitizers: str, memory: str) ->
     ids=["valgrind", "gdb"],
 )
 def test_tools_get_copy_mode(fake: Program, tool: list[str]) -> None:
-    outcome = replace(fake, path=Path(tool[0])).run(*tool[1:], fake.path, "mixed_work")
+    outcome = replace(fake, launcher=tool).run("mixed_work")
     assert "right" in outcome.process.stdout
     assert outcome.runs(PARALLEL_SITE)["device"]
     assert outcome["protections"] == 0

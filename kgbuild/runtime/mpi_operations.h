@@ -1,0 +1,61 @@
+/* An MPI operation's use of the program's arrays, from its start to its completion. A buffer is
+ * either staged, where MPI is given a packed copy instead, or held open to the host. */
+#ifndef KG_MPI_OPERATIONS_H
+#define KG_MPI_OPERATIONS_H
+
+#include "holds.h"
+#include "mpi_library.h"
+
+typedef struct {
+    kg_extent bytes;
+    bool is_read, is_written;
+    char *staged; /* null where it is held */
+    size_t staged_bytes;
+    kg_layout layout;
+} kg_mpi_buffer;
+
+/* What completes an operation that outlasts its call. */
+typedef enum {
+    KG_BY_REQUEST,
+    KG_BY_WINDOW_SYNC, /* `detail` is the target's rank */
+    KG_BY_WINDOW_FREE, /* `detail` is the address of the memory */
+    KG_BY_FILE_END,
+    KG_BY_BUFFER_DETACH
+} kg_mpi_ending;
+
+typedef struct {
+    kg_mpi_ending ending;
+    kg_mpi_handle handle;
+    uintptr_t detail;
+} kg_mpi_key;
+#define KG_ANY_DETAIL UINTPTR_MAX
+
+typedef struct kg_mpi_operation {
+    kg_mpi_buffer buffers[3];
+    size_t buffer_count;
+    bool is_persistent, is_active;
+    kg_hold *holds;
+    kg_mpi_key key;
+    struct kg_mpi_operation *next;
+} kg_mpi_operation;
+
+kg_mpi_operation *kg_mpi_operation_create(void);
+void kg_mpi_operation_destroy(kg_mpi_operation *operation);
+/* Tries to stage a buffer. On success `*data` is what MPI must be given. */
+void kg_mpi_buffer_stage(kg_mpi_buffer *buffer, kg_mpi_data *data);
+bool kg_mpi_operation_needs_status(const kg_mpi_operation *operation);
+
+void kg_mpi_operation_start(kg_mpi_operation *operation);
+/* Without a status, nothing was received. */
+void kg_mpi_operation_complete(kg_mpi_operation *operation, const void *status);
+
+/* Operations wait here under their keys. A thread takes one out before the call that may complete
+ * it, as MPI may at once give the handle to another thread. */
+bool kg_mpi_any_pending(void);
+void kg_mpi_pending_add(kg_mpi_operation *operation);
+kg_mpi_operation *kg_mpi_pending_take(kg_mpi_key key);
+
+/* mpi_completion.c: completes what it can of the requests that the program freed while active. */
+void kg_mpi_poll_abandoned(void);
+
+#endif
