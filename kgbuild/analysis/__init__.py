@@ -1,0 +1,1 @@
+"""Facts about IR: effects, dependences, reductions and footprints."""

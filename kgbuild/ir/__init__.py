@@ -1,0 +1,1 @@
+"""A typed, immutable tree that knows no source language and no target."""

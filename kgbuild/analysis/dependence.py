@@ -1,0 +1,230 @@
+"""Proves, with isl, that iterations do not meet in an array."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+from kgbuild.analysis import effects
+from kgbuild.analysis.accesses import Access, Guard, Path, by_array, collect
+from kgbuild.analysis.linear import constant_difference, linear
+from kgbuild.analysis.polyhedra import Instance, IslError, IslSet, Model, too_complex
+from kgbuild.ir.build import all_of, op, sub
+from kgbuild.ir.nodes import TRUE, Array, Axis, Expr, For, Var
+from kgbuild.ir.walk import loops
+
+# A condition that leaves only shorter loops than this is not worth a kernel.
+_USEFUL_TRIPS = 8
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a loop stands."""
+
+    inputs: Set[Var]
+    may_assume: bool  # whether a proof may rest on a condition that the launcher checks
+    axes: tuple[Axis, ...] = ()
+
+    def inside(self, axis: Axis) -> "Context":
+        return Context(self.inputs, self.may_assume, (*self.axes, axis))
+
+
+@dataclass(frozen=True)
+class Conflict:
+    earlier: Access
+    later: Access
+
+
+class LoopDependences:
+    """Questions about one loop. A proof comes back as the condition under which it holds."""
+
+    def __init__(self, loop: For, context: Context) -> None:
+        self.loop = loop
+        self.context = context
+        self.accesses = by_array(collect((loop,), context.axes))
+        changing, stored = effects.assigned((loop,)), set(effects.stored(loop.body))
+        self.model = Model(changing, stored, context.inputs)
+
+    def independence(self, array: Array) -> Expr | Conflict:
+        """That no two iterations touch the same element, one of them writing."""
+        return self.separation(self.accesses[array], self.accesses[array])
+
+    def separation(self, earlier: list[Access], later: list[Access]) -> Expr | Conflict:
+        """That none of `earlier` meets one of `later` in a later iteration."""
+        conditions = []
+        for first, second in self._pairs(earlier, later):
+            condition = self._absence(self._meetings(first, second, ordered=True))
+            if condition is None:
+                return Conflict(first, second)
+            conditions.append(condition)
+        return all_of(conditions)
+
+    def reads_no_stored_element(self, array: Array) -> Expr | None:
+        """That no load in the nest names an element that another of its points stores."""
+        accesses, conditions = self.accesses[array], []
+        for store in (access for access in accesses if access.is_store):
+            for load in _distinct([access for access in accesses if not access.is_store]):
+                condition = self._absence(self._meetings(store, load, ordered=False))
+                if condition is None:
+                    return None
+                conditions.append(condition)
+        return all_of(conditions)
+
+    def coverage(self, array: Array) -> Expr | None:
+        """That each iteration reads only elements that it has itself written."""
+        accesses = by_array(collect((self.loop,), self.context.axes, merge_branches=True))[array]
+        if any(access.combine for access in accesses):
+            return None
+        stores = [access for access in accesses if access.is_store]
+        loads = [access for access in accesses if not access.is_store]
+        return self._all_covered(loads, stores, by_last_iteration=False)
+
+    def last_iteration_overwrites(self, array: Array) -> Expr | None:
+        """That the last iteration stores every element that any other stores."""
+        accesses = by_array(collect((self.loop,), self.context.axes, merge_branches=True))[array]
+        stores = [access for access in accesses if access.is_store]
+        return self._all_covered(stores, stores, by_last_iteration=True)
+
+    def _pairs(self, earlier: list[Access], later: list[Access]) -> Iterator[tuple[Access, Access]]:
+        candidates = _distinct(later)
+        for first in _distinct(earlier):
+            for second in candidates:
+                commute = first.combine and first.combine == second.combine
+                if (first.is_store or second.is_store) and not commute:
+                    if not self._plainly_apart(first, second):
+                        yield first, second
+
+    def _plainly_apart(self, first: Access, second: Access) -> bool:
+        """Spares isl the usual case: both have the counter, and it alone, in one dimension."""
+        for a, b in zip(first.indices, second.indices, strict=True):
+            moving = [term for term in linear(a).terms if not self.model.is_fixed(term)]
+            if moving == [self.loop.counter] and constant_difference(a, b) == 0:
+                return True
+        return False
+
+    def _meetings(self, first: Access, second: Access, ordered: bool) -> IslSet:
+        a, b = Instance(self.model, "a"), Instance(self.model, "b")
+        a.follow(first.path)
+        b.follow(second.path)
+        if ordered:
+            facts = [f"{a.counters[self.loop.counter]} < {b.counters[self.loop.counter]}"]
+        else:
+            shared = [counter for counter in a.counters if counter in b.counters]
+            facts = [" or ".join(f"{a.counters[c]} != {b.counters[c]}" for c in shared)]
+        for x, y in zip(first.indices, second.indices, strict=True):
+            left, right = a.value(x, products=True), b.value(y, products=True)
+            if left and right:
+                facts.append(f"{left} = {right}")
+        facts += a.related_products(b) + a.constraints + b.constraints
+        try:
+            return self.model.make_set(a.names + b.names, [], facts)
+        except IslError as error:
+            raise too_complex() from error
+
+    def _absence(self, points: IslSet) -> Expr | None:
+        """The condition for `points` to be empty, unless that leaves nothing worth running."""
+        try:
+            if points.is_empty():
+                return TRUE
+            if not self.context.may_assume:
+                return None
+            harmful = self.model.launch_values(points)
+            if self._useful_values().is_subset(harmful):
+                return None
+            condition = self.model.to_condition(harmful)
+        except IslError:
+            return None
+        return None if condition is None else op("not", condition)
+
+    def _useful_values(self) -> IslSet:
+        instance, facts = Instance(self.model, "u"), []
+        ranges: list[Axis | For] = [*self.context.axes, *loops((self.loop,))]
+        for each in ranges:
+            length = linear(sub(each.upper, each.lower))
+            if length.terms and self.model.is_known_at_launch(length.to_expr()):
+                facts.append(f"{instance.value(length.to_expr())} >= {_USEFUL_TRIPS - 1}")
+        useful = self.model.make_set([], [], facts).params()
+        return self.model.make_set([], [], []).params() if useful.is_empty() else useful
+
+    def _all_covered(
+        self, accesses: list[Access], stores: list[Access], by_last_iteration: bool
+    ) -> Expr | None:
+        conditions = []
+        try:
+            for access in _distinct(accesses):
+                condition = self._absence(self._uncovered(access, stores, by_last_iteration))
+                if condition is None:
+                    return None
+                conditions.append(condition)
+        except IslError:
+            return None
+        return all_of(conditions)
+
+    def _uncovered(self, access: Access, stores: list[Access], by_last_iteration: bool) -> IslSet:
+        """The executions of `access`, each with its element, that no store is sure to serve."""
+        user = Instance(self.model, "r")
+        user.follow(access.path)
+        element = [f"e{dim}" for dim in range(len(access.indices))]
+        for name, index, dim in zip(element, access.indices, access.array.dims, strict=True):
+            if value := user.value(index):
+                user.constraints.append(f"{name} = {value}")
+            elif dim.extent is not None:
+                lower, extent = user.value(dim.lower), user.value(dim.extent)
+                user.constraints.append(f"{lower} <= {name} < {lower} + {extent}")
+        dims = user.names + element
+        remaining = self.model.make_set(dims, [], user.constraints)
+        for store in stores:
+            writer = Instance(self.model, "w")
+            inexact = writer.follow(store.path)
+            inexact = [step for step in inexact if step not in self.context.axes]
+            values = [writer.value(index) for index in store.indices]
+            if by_last_iteration:
+                last = writer.value(self.loop.upper)
+                order = f"{writer.counters[self.loop.counter]} = {last}"
+                timing = order if last and not inexact else None
+            else:
+                timing = self._before(store, writer, access, user, inexact)
+            if timing and all(values):
+                same = [f"{name} = {value}" for name, value in zip(element, values, strict=True)]
+                facts = [timing, *same, *writer.constraints]
+                remaining = remaining.subtract(self.model.make_set(dims, writer.names, facts))
+        return remaining
+
+    def _before(
+        self,
+        store: Access,
+        writer: Instance,
+        load: Access,
+        reader: Instance,
+        inexact: list[Axis | Guard],
+    ) -> str | None:
+        """When the store surely runs before the load, in the same iteration of this loop."""
+        common = _common_prefix(store.path, load.path)[len(self.context.axes) :]
+        if any(step not in common for step in inexact):
+            return None
+        # A step that isl cannot follow is only known to be taken on the load's own way there.
+        pinned = max([1, *(common.index(step) + 1 for step in inexact)])
+        equal: list[str] = []
+        options = []
+        for depth, step in enumerate(common):
+            if isinstance(step, Axis):
+                w, r = writer.counters[step.counter], reader.counters[step.counter]
+                if depth >= pinned:
+                    options.append([*equal, f"{w} < {r}"])
+                equal.append(f"{w} = {r}")
+        if store.position < load.position:
+            options.append(equal)
+        return " or ".join(f"({' and '.join(option)})" for option in options) or None
+
+
+def _common_prefix(a: Path, b: Path) -> Path:
+    length = 0
+    while length < min(len(a), len(b)) and a[length] == b[length]:
+        length += 1
+    return a[:length]
+
+
+def _distinct(accesses: list[Access]) -> list[Access]:
+    """The first of each group of accesses that differ only in their place in the text."""
+    first: dict[object, Access] = {}
+    for access in accesses:
+        first.setdefault((access.indices, access.path, access.is_store, access.combine), access)
+    return list(first.values())

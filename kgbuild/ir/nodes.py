@@ -1,0 +1,200 @@
+"""Expressions and statements."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TypeAlias
+
+from kgbuild.ir.types import BOOL, Type
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    value: int | float
+    type: Type
+    # 0.0 == -0.0 in Python, but they are different constants.
+    negative_zero: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Var:
+    """A scalar. Text after a dot in the name only makes it unique."""
+
+    name: str
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """See `operations.py`. Integers wrap; `and`, `or` and `select` evaluate only what they need."""
+
+    name: str
+    args: tuple[Expr, ...]
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    array: Array
+    indices: tuple[Expr, ...]
+
+    @property
+    def type(self) -> Type:
+        return self.array.type
+
+
+Expr: TypeAlias = Const | Var | Op | Load
+
+TRUE, FALSE = Const(1, BOOL), Const(0, BOOL)
+
+
+class Space(Enum):
+    PROGRAM = "program"  # the user's memory
+    SCRATCH = "scratch"  # device memory that lives for one run of a site
+    THREAD = "thread"
+    BLOCK = "block"
+
+
+@dataclass(frozen=True, slots=True)
+class Dim:
+    lower: Expr
+    extent: Expr | None  # None: unknown, as for an assumed size
+    stride: Expr  # in elements
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Array:
+    """Elements of one type at fixed strides. A field of an array of structures is one too."""
+
+    name: str
+    type: Type
+    dims: tuple[Dim, ...]
+    space: Space = Space.PROGRAM
+    present: Expr = TRUE
+    # Different arrays of one family are fields of the same structures: interleaved, but disjoint.
+    family: str | None = None
+    # Whether another array's name can stand for the same elements.
+    may_alias: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    target: Var
+    value: Expr
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    array: Array
+    indices: tuple[Expr, ...]
+    value: Expr
+    line: int = field(default=0, compare=False)
+    # An operation that merges the value into the element atomically, in any order.
+    combine: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    """Counts up from `lower` to `upper` inclusive. Nothing else assigns the 64-bit counter."""
+
+    counter: Var
+    lower: Expr
+    upper: Expr
+    body: Body
+    line: int = field(default=0, compare=False)
+    # The nest holds one store, and reads everything before it stores anything.
+    simultaneous: bool = False
+    # Scratch arrays of which each iteration has its own.
+    private: tuple[Array, ...] = ()
+    step: Expr | None = None  # positive; only in a `Function`
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """Runs until a `Break` leaves it."""
+
+    body: Body
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    label: str
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Break:
+    """Goes to the end of the enclosing `Block` with this label: EXIT, CYCLE and GOTO."""
+
+    label: str
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Calls a function by name. An array argument is passed as its address."""
+
+    name: str
+    args: tuple[Expr | Array, ...] = ()
+    result: Var | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    counter: Var
+    lower: Expr
+    upper: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    """How the iterations of a parallel loop together produce scalars.
+
+    `operation` is an associative operation; or a comparison, which keeps the winning value in
+    the first variable and what came with it in the others; or `last`, for the latest assignment.
+    """
+
+    operation: str
+    variables: tuple[Var, ...]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.operation == "last" or len(self.variables) > 1
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """Runs its body on the device for every point of the axes at once; with none, once.
+
+    Other than the reductions' variables, the scalars that it assigns are private to a point.
+    """
+
+    axes: tuple[Axis, ...]  # in the source's order, outermost first
+    body: Body
+    reductions: tuple[Reduction, ...] = ()
+
+
+Stmt: TypeAlias = Assign | Store | If | For | Repeat | Block | Break | Call | Kernel
+Body: TypeAlias = tuple[Stmt, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """What the emitters take: explicit threads, and arrays with one subscript from zero."""
+
+    name: str
+    parameters: tuple[Var | Array, ...]
+    body: Body
+    # Array parameters that may share elements; the others are the only way to theirs.
+    aliased: frozenset[Array] = frozenset()

@@ -1,0 +1,46 @@
+"""The operations that an `Op` may name."""
+
+COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
+MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+
+# Named as in C's maths library, with their number of arguments.
+LIBRARY = {
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan"), 1),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), 1),
+    **dict.fromkeys(("exp", "log", "log10", "erf", "erfc", "tgamma", "lgamma"), 1),
+    **dict.fromkeys(("atan2", "pow", "hypot", "fmod"), 2),
+}
+
+# Exact on every target. `round` takes halves away from zero.
+EXACT_REAL = {"sqrt": 1, "floor": 1, "ceil": 1, "trunc": 1, "round": 1, "copysign": 2}
+
+# Arguments and result have one type. `div` and `rem` truncate; real `min` and `max` skip a NaN.
+# Shifts are by less than the width, and `shr` fills with zeros.
+UNIFORM = {
+    **dict.fromkeys(("add", "sub", "mul", "div", "rem", "min", "max"), 2),
+    **dict.fromkeys(("and", "or", "bit_and", "bit_or", "bit_xor", "shl", "shr", "sar"), 2),
+    **dict.fromkeys(("neg", "abs", "not", "popcount", "leading_zeros"), 1),
+    **LIBRARY,
+    **EXACT_REAL,
+}
+
+# Only in kernels, with their number of arguments.
+THREAD_QUERIES = dict.fromkeys(
+    ("thread", "block_x", "block_y", "block_z", "blocks_x", "blocks_y", "blocks_z"), 0
+)
+
+ARITY = {
+    **UNIFORM,
+    **dict.fromkeys(COMPARISONS, 2),
+    **THREAD_QUERIES,
+    "select": 3,
+    "cast": 1,
+    "narrow": 1,  # a cast of an integer that is known to fit
+    "bitcast": 1,
+    "powi": 2,  # to a 64-bit integer power
+    "address": 1,  # of a `Load`, which is not performed; only in launchers
+}
+
+ASSOCIATIVE = frozenset(
+    {"add", "mul", "min", "max", "and", "or", "ne", "bit_and", "bit_or", "bit_xor"}
+)

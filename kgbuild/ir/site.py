@@ -1,0 +1,96 @@
+"""What a front end hands over, and what the planner makes of it."""
+
+from dataclasses import dataclass
+
+from kgbuild.ir.nodes import TRUE, Array, Body, Expr, Load, Space, Store, Var
+from kgbuild.ir.walk import expressions, kernels, statements
+from kgbuild.report.remarks import Verdict
+
+
+@dataclass(frozen=True)
+class Region:
+    """Statements of the program, with what they share with the code around them."""
+
+    body: Body
+    inputs: frozenset[Var]  # hold the program's values on entry, and are never assigned
+    outputs: frozenset[Var]  # read by the program afterwards
+    dead_arrays: frozenset[Array]  # of the program, but not read afterwards
+    requirements: tuple[Expr, ...] = ()  # on the inputs; the host runs the code unless all hold
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to run a region. Outside its kernels the body is scalar code for the launcher."""
+
+    body: Body
+    condition: Expr = TRUE
+
+    @property
+    def has_threads(self) -> bool:
+        return any(kernel.axes for kernel in kernels(self.body))
+
+
+@dataclass(frozen=True)
+class Plan:
+    variants: tuple[Variant, ...]  # the first whose condition holds is run
+    # Elements that the launcher reads first, in this order; they then count as inputs.
+    preloads: tuple[tuple[Var, Load], ...]
+    inputs: frozenset[Var]
+    outputs: frozenset[Var]
+    requirements: tuple[Expr, ...]
+    # Arrays with the same number may be one and the same, element for element.
+    alias_classes: tuple[tuple[Array, int], ...]
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    obstacles: dict[int, tuple[Verdict, str]]  # why the loop on a line is serial
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.plan.variants[0].has_threads
+
+    @property
+    def arrays(self) -> set[Array]:
+        body = self.plan.variants[0].body
+        users = (*expressions(body), *statements(body))
+        return {user.array for user in users if isinstance(user, Load | Store)}
+
+    @property
+    def may_decline(self) -> bool:
+        """Whether it can fail for reasons that would not stop the loops inside it."""
+        needs_memory = any(array.space is Space.SCRATCH and array.dims[1:] for array in self.arrays)
+        return needs_memory or self.plan.variants[-1].condition != TRUE
+
+
+@dataclass(frozen=True)
+class ScalarArgument:
+    """A scalar that the launcher gets from host code."""
+
+    variable: Var  # for a complex number, its real part
+    size: int  # in the program's memory
+    by_address: bool  # so that it can be checked against the arrays; null where it is absent
+    written: bool
+    imaginary: Var | None = None
+
+
+@dataclass(frozen=True)
+class ArrayArgument:
+    """The address of the first element, then that of its neighbour along each listed dimension."""
+
+    array: Array
+    strided_dims: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The launcher's parameters: the address of the words, scalars, arrays, results' addresses.
+
+    Word 0 comes back as 1 where the launcher ran the site, and word 1 holds the run's size.
+    """
+
+    words: tuple[Var, ...]  # 64-bit integers, from word 2 on
+    scalars: tuple[ScalarArgument, ...]
+    arrays: tuple[ArrayArgument, ...]
+    results: tuple[Var, ...]
