@@ -1,0 +1,1 @@
+"""Plans become explicit functions (`launcher`, `kernels`), which thin emitters then write out."""

@@ -1,0 +1,1 @@
+"""Passes that turn a region of the program into a plan of kernels. `planner.py` lists them."""

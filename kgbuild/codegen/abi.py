@@ -1,0 +1,33 @@
+"""Mirrors `runtime/kernelgen_abi.h`."""
+
+from enum import IntEnum
+
+from kgbuild.ir.build import bitcast, cast
+from kgbuild.ir.nodes import Expr
+from kgbuild.ir.types import I64, Type
+
+ABI_VERSION = 1
+BLOCK_SHIFT = 8
+BLOCK_THREADS = 1 << BLOCK_SHIFT
+MOST_BLOCKS_YZ = 65535
+KERNEL_BYTES = 24
+SITE_SERIAL = 1
+RANGE_SCRATCH, RANGE_OPEN_END = 1, 2
+
+
+class RangeField(IntEnum):
+    BEGIN, END, WRITE_BEGIN, WRITE_END, FLAGS, BUFFER, OFFSET = range(7)
+
+
+class Refused(IntEnum):
+    OVERLAP, DEPENDENCE, SHAPE = 1, 2, 3
+
+
+def to_word(value: Expr) -> Expr:
+    """Any scalar as 64 bits, with its own in the low end."""
+    bits = bitcast(value, Type("int", value.type.size)) if value.type.is_real else value
+    return cast(bits, I64)
+
+
+def from_word(word: Expr, type: Type) -> Expr:
+    return bitcast(cast(word, Type("int", type.size)), type) if type.is_real else cast(word, type)

@@ -1,0 +1,81 @@
+"""Estimates the work of a plan, for the runtime to choose between host and device."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from kgbuild.analysis.accesses import axis_of
+from kgbuild.analysis.effects import is_invariant
+from kgbuild.analysis.footprints import Ranges, axis_range
+from kgbuild.ir.build import add, cast, const, mul, op, select, trip_count
+from kgbuild.ir.nodes import Axis, Body, Expr, For, If, Kernel, Load, Op, Repeat, Stmt, Store, Var
+from kgbuild.ir.operations import LIBRARY
+from kgbuild.ir.types import F64
+from kgbuild.ir.walk import bodies, own_expressions, variables
+
+_UNKNOWN_TRIPS = const(32, F64)
+_WEIGHTS = {
+    **dict.fromkeys(LIBRARY, 30),
+    "div": 6,
+    "rem": 6,
+    "sqrt": 6,
+    "powi": 10,
+    "cast": 0,
+    "narrow": 0,
+}
+_NOTHING = const(0, F64)
+
+
+def expression_cost(expr: Expr) -> int:
+    if isinstance(expr, Op):
+        return _WEIGHTS.get(expr.name, 1) + sum(map(expression_cost, expr.args))
+    return int(isinstance(expr, Load))
+
+
+@dataclass(frozen=True)
+class Cost:
+    operations: Expr = _NOTHING
+    span: Expr = _NOTHING
+    launches: Expr = _NOTHING
+
+    @property
+    def parts(self) -> tuple[Expr, Expr, Expr]:
+        return self.operations, self.span, self.launches
+
+
+def _trips(axis: Axis, ranges: Ranges, known: Set[Var]) -> tuple[Expr, Ranges]:
+    span = axis_range(axis, ranges, known)
+    trips = cast(trip_count(span.low, span.high), F64) if span else _UNKNOWN_TRIPS
+    return trips, {**ranges, axis.counter: span}
+
+
+def _inner_cost(stmt: Stmt, ranges: Ranges, known: Set[Var]) -> Cost:
+    if isinstance(stmt, If):
+        then, otherwise = (plan_cost(body, known, ranges) for body in bodies(stmt))
+        pairs = zip(then.parts, otherwise.parts, strict=True)
+        if is_invariant(stmt.condition, variables(stmt.condition) - known):
+            return Cost(*(select(stmt.condition, a, b) for a, b in pairs))
+        return Cost(*(op("max", a, b) for a, b in pairs))
+    if isinstance(stmt, Kernel):
+        points: Expr = const(1, F64)
+        for axis in stmt.axes:
+            trips, ranges = _trips(axis, ranges, known)
+            points = mul(points, trips)
+        point = plan_cost(stmt.body, known, ranges)
+        # Fetching a result costs about as much as two more launches.
+        return Cost(
+            mul(points, point.operations), point.span, const(4 if stmt.reductions else 1, F64)
+        )
+    trips = _UNKNOWN_TRIPS if isinstance(stmt, Repeat) else const(1, F64)
+    if isinstance(stmt, For):
+        trips, ranges = _trips(axis_of(stmt), ranges, known)
+    return Cost(*(mul(trips, part) for part in plan_cost(bodies(stmt)[0], known, ranges).parts))
+
+
+def plan_cost(body: Body, known: Set[Var], ranges: Ranges | None = None) -> Cost:
+    plain = sum(isinstance(s, Store) + sum(map(expression_cost, own_expressions(s))) for s in body)
+    total = Cost(const(plain, F64), const(plain, F64))
+    for stmt in body:
+        if bodies(stmt):
+            inner = _inner_cost(stmt, ranges or {}, known)
+            total = Cost(*(add(a, b) for a, b in zip(total.parts, inner.parts, strict=True)))
+    return total

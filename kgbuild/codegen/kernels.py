@@ -1,0 +1,112 @@
+"""Turns a plan's kernel into device functions, and the launcher statements that run them."""
+
+from dataclasses import dataclass
+
+from kgbuild.analysis import effects
+from kgbuild.codegen.abi import KERNEL_BYTES, to_word
+from kgbuild.codegen.addressing import Addressing, Placement
+from kgbuild.codegen.cost import expression_cost
+from kgbuild.codegen.grid import Grid
+from kgbuild.codegen.reducing import Reducer
+from kgbuild.ir.build import ONE, add, address_of, cast, const, flat_array, fresh
+from kgbuild.ir.nodes import (
+    Array,
+    Assign,
+    Body,
+    Call,
+    Expr,
+    For,
+    Function,
+    If,
+    Kernel,
+    Repeat,
+    Space,
+    Stmt,
+    Store,
+    Var,
+)
+from kgbuild.ir.types import I32, I64
+from kgbuild.ir.walk import own_expressions, statements
+from kgbuild.report.remarks import Refusal, Verdict
+from kgbuild.transform.coalescing import by_closeness
+
+_MOST_PARAMETERS = 500  # CUDA allows 4 KiB of them
+_LIGHT_POINT = 120  # operations
+_BYTES_IN_FLIGHT = 16  # for each array and thread, to keep the memory system busy
+
+
+def _points_per_thread(kernel: Kernel) -> int:
+    """A light point cannot hide the latency of its loads, so a thread takes several."""
+    inside = list(statements(kernel.body))
+    arrays = effects.touched(kernel.body)
+    if kernel.reductions or not arrays or any(isinstance(s, For | Repeat | If) for s in inside):
+        return 1
+    if sum(expression_cost(e) for stmt in inside for e in own_expressions(stmt)) > _LIGHT_POINT:
+        return 1
+    return min(_BYTES_IN_FLIGHT // max(array.type.size for array in arrays), 4)
+
+
+@dataclass(frozen=True)
+class LaunchContext:
+    """What the launcher has at hand."""
+
+    run: Var
+    kernel_table: Array
+    addressing: Addressing
+    handles: dict[Array, Expr]  # of the flat buffers
+    aliased: frozenset[Array]
+    results: Placement  # only meaningful where a kernel has reductions
+    results_range: Expr  # the address of its `kg_range`
+
+
+class KernelBuilder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.functions: list[Function] = []
+
+    def lower(self, kernel: Kernel, context: LaunchContext) -> Body:
+        axes = {axis.counter: axis for axis in kernel.axes}
+        order = [axes[counter] for counter in by_closeness(axes, kernel.body)]
+        reducing = bool(kernel.reductions and axes)
+        grid = Grid(order, reducing, _points_per_thread(kernel))
+        reducer = Reducer(kernel.reductions, context.results.buffer, context.results.origin)
+        point = context.addressing.flatten(kernel.body)
+        if reducing:
+            setup, point = reducer.around_point(point, grid.serial_order(kernel.axes))
+            body = (
+                setup + grid.over_points(point) + reducer.finish_block(add(grid.block_number(), 1))
+            )
+        else:
+            body = grid.over_points(point + reducer.save_variables())
+        steps = grid.shape() + grid.over_launches(self._launch(body, grid.launch_sizes(), context))
+        if reducing:
+            count = fresh("blocks", I64)
+            second = self._launch(reducer.across_blocks(count), [ONE] * 3, context)
+            steps += (Assign(count, grid.block_count()), *second)
+        if kernel.reductions:
+            words = len(reducer.state)
+            copy = flat_array("results", I64, Space.THREAD, words)
+            fetch = Call(
+                "kg_read_scratch", (context.run, context.results_range, copy, const(8 * words))
+            )
+            steps += (fetch, *reducer.deliver(copy))
+        measure, has_points = grid.measure()
+        return (*measure, If(has_points, steps))
+
+    def _launch(self, body: Body, sizes: list[Expr], context: LaunchContext) -> Body:
+        buffers = [a for a in effects.touched(body) if a.space in (Space.PROGRAM, Space.SCRATCH)]
+        scalars = sorted(effects.live_before(body), key=lambda v: (-v.type.size, v.name))
+        if len(buffers) + len(scalars) > _MOST_PARAMETERS:
+            raise Refusal(Verdict.TOO_COMPLEX, "it uses more variables than a kernel can be given")
+        # OpenCL has no one-bit parameters, so everything narrow travels in 32 bits.
+        wide = {v: fresh(v.name, I32) for v in scalars if v.type.size < 4}
+        unpack = tuple(Assign(v, cast(carrier, v.type)) for v, carrier in wide.items())
+        parameters = (*buffers, *(wide.get(v, v) for v in scalars))
+        number = len(self.functions)
+        name = f"{self.name}_{number}"
+        self.functions.append(Function(name, parameters, unpack + body, context.aliased))
+        words = [*(context.handles[buffer] for buffer in buffers), *map(to_word, scalars)]
+        slots = flat_array("arguments", I64, Space.THREAD, len(words))
+        fill: list[Stmt] = [Store(slots, (const(n),), word) for n, word in enumerate(words)]
+        entry = add(address_of(context.kernel_table), number * KERNEL_BYTES)
+        return (*fill, Call("kg_launch", (context.run, entry, *sizes, slots)))

@@ -1,0 +1,236 @@
+"""Builds a site's launcher: it checks the arguments, asks the runtime, and queues the kernels."""
+
+from dataclasses import dataclass
+
+from kgbuild.analysis.accesses import by_array, collect
+from kgbuild.codegen.abi import RangeField, Refused, to_word
+from kgbuild.codegen.addressing import Addressing, offset_from_first
+from kgbuild.codegen.cost import plan_cost
+from kgbuild.codegen.kernels import KernelBuilder, LaunchContext
+from kgbuild.codegen.ranges import FilledTable, RangeTable, outside
+from kgbuild.codegen.reducing import result_words
+from kgbuild.ir.build import (
+    ONE,
+    ZERO,
+    add,
+    address_of,
+    all_of,
+    any_of,
+    cast,
+    const,
+    flat_array,
+    fresh,
+    fresh_name,
+    mul,
+    op,
+    sub,
+)
+from kgbuild.ir.nodes import (
+    Array,
+    Assign,
+    Block,
+    Body,
+    Break,
+    Call,
+    Expr,
+    Function,
+    If,
+    Kernel,
+    Load,
+    Space,
+    Stmt,
+    Store,
+    Var,
+)
+from kgbuild.ir.site import Plan, ScalarArgument, Signature
+from kgbuild.ir.types import BOOL, I8, I64, Type
+from kgbuild.ir.verify import verify
+from kgbuild.ir.walk import kernels, rewrite_statements
+
+_DONE = "done"
+
+
+@dataclass(frozen=True)
+class CompiledSite:
+    """The launcher's first two parameters are the addresses of its `kg_site` and `kg_kernel`s."""
+
+    launcher: Function
+    kernels: tuple[Function, ...]
+
+
+def _pointer(stem: str, type: Type) -> Array:
+    return flat_array(fresh_name(stem), type, Space.PROGRAM)
+
+
+def _stored_type(type: Type, size: int) -> Type:
+    return Type("int", size) if type == BOOL else type
+
+
+class _Builder:
+    def __init__(self, name: str, plan: Plan) -> None:
+        self.plan = plan
+        self.known = plan.inputs.union(variable for variable, _ in plan.preloads)
+        self.kernels = KernelBuilder(name)
+        self.site, self.kernel_table = _pointer("site", I8), _pointer("kernels", I8)
+        self.words = _pointer("words", I64)
+        self.parameters: list[Var | Array] = [self.site, self.kernel_table, self.words]
+        self.first_elements: dict[Array, Array] = {}
+        self.scalars_in_memory: list[tuple[Expr, int, bool]] = []
+        self.deliveries: list[Stmt] = []
+
+    def refusal(self, reason: Refused) -> Body:
+        return Call("kg_site_refuse", (self.site, const(reason))), Break(_DONE)
+
+    def refuse_if(self, condition: Expr, reason: Refused = Refused.SHAPE) -> Stmt:
+        return If(condition, self.refusal(reason))
+
+    def parameter(self, stem: str, type: Type) -> Array:
+        pointer = _pointer(stem, type)
+        self.parameters.append(pointer)
+        return pointer
+
+    def receive(self, signature: Signature) -> Body:
+        body: list[Stmt] = [
+            Assign(word, Load(self.words, (const(number),)))
+            for number, word in enumerate(signature.words, start=2)
+        ]
+        for scalar in signature.scalars:
+            body += self.receive_scalar(scalar)
+        for argument in signature.arrays:
+            array = argument.array
+            first = self.first_elements[array] = self.parameter(array.name, array.type)
+            spacings = [address_of(first)]
+            for dim in argument.strided_dims:
+                stride = array.dims[dim].stride
+                assert isinstance(stride, Var)
+                spacings.append(sub(address_of(self.parameter("next", I8)), address_of(first)))
+                body.append(Assign(stride, op("div", spacings[-1], array.type.size)))
+            misaligned = any_of(op("ne", op("rem", gap, array.type.size), 0) for gap in spacings)
+            body.append(self.refuse_if(op("and", array.present, misaligned)))
+        for variable in signature.results:
+            result = self.parameter(variable.name, _stored_type(variable.type, 4))
+            self.deliveries.append(Store(result, (ZERO,), cast(variable, result.type)))
+        return tuple(body)
+
+    def receive_scalar(self, scalar: ScalarArgument) -> Body:
+        variable = scalar.variable
+        stored_as = _stored_type(variable.type, scalar.size)
+        if not scalar.by_address:
+            value = fresh(variable.name, stored_as)
+            self.parameters.append(value)
+            return (Assign(variable, cast(value, variable.type)),)
+        pointer = self.parameter(variable.name, stored_as)
+        self.scalars_in_memory.append((address_of(pointer), scalar.size, scalar.written))
+        parts = [variable, *([scalar.imaginary] if scalar.imaginary else [])]
+        loads = [Assign(v, cast(Load(pointer, (const(n),)), v.type)) for n, v in enumerate(parts)]
+        return (If(op("ne", address_of(pointer), 0), tuple(loads)),)
+
+    def preload(self) -> Body:
+        body: list[Stmt] = []
+        for variable, element in self.plan.preloads:
+            array = element.array
+            body.append(self.refuse_if(outside(array, [(i, i) for i in element.indices])))
+            first, offset = self.first_elements[array], offset_from_first(array, element.indices)
+            body.append(Assign(variable, Load(first, (offset,))))
+            self.scalars_in_memory.append((address_of(first, offset), array.type.size, False))
+        return tuple(body)
+
+    def identity(self, array: Array, families: list[str | None]) -> tuple[Expr, ...]:
+        if families.count(array.family) > 1 and array.family:
+            return (const(-1 - families.index(array.family)),)
+        number = dict(self.plan.alias_classes).get(array)
+        if number is None:
+            return ()
+        origin = mul(offset_from_first(array, (ZERO,) * len(array.dims)), array.type.size)
+        origin = add(address_of(self.first_elements[array]), origin)
+        return (const(number + 1), origin, *(dim.stride for dim in array.dims))
+
+    def run_variant(self, body: Body) -> Body:
+        table = RangeTable(self.known)
+        for address, size, written in self.scalars_in_memory:
+            table.add_scalar(address, size, written)
+        first_array = len(table.rows)
+        accesses = by_array(collect(body))
+        program = [array for array in accesses if array.space is Space.PROGRAM]
+        for array in program:
+            identity = self.identity(array, [each.family for each in program])
+            table.add_array(
+                array, address_of(self.first_elements[array]), accesses[array], identity
+            )
+        scratch = [array for array in accesses if array.space is Space.SCRATCH]
+        words = max((result_words(kernel) for kernel in kernels(body)), default=0)
+        scratch += [flat_array("results", I64, Space.SCRATCH, words)] if words else []
+        for array in scratch:
+            table.add_scratch(array)
+        ranges = FilledTable(table.rows)
+        rows = {array: row for row, array in enumerate(program + scratch, start=first_array)}
+        run, ended = fresh("run", I64), fresh("ended", I64)
+        cost = flat_array("cost", I64, Space.THREAD, 4)
+        estimates = (Load(self.words, (ONE,)), *plan_cost(body, self.known).parts)
+        return (
+            *table.code,
+            self.refuse_if(any_of(table.out_of_bounds)),
+            *ranges.fill(),
+            *ranges.on_overlap(self.refusal(Refused.OVERLAP)),
+            *(Store(cost, (const(n),), to_word(value)) for n, value in enumerate(estimates)),
+            Call(
+                "kg_site_begin",
+                (self.site, ranges.address(first_array), const(len(rows)), cost),
+                run,
+            ),
+            If(op("eq", run, 0), (Break(_DONE),)),
+            *self.queue_kernels(body, run, ranges, rows),
+            Call("kg_site_end", (run,), ended),
+            If(op("ne", ended, 0), (*self.deliveries, Store(self.words, (ZERO,), ONE))),
+            Break(_DONE),
+        )
+
+    def queue_kernels(
+        self, body: Body, run: Var, ranges: FilledTable, rows: dict[Array, int]
+    ) -> Body:
+        addressing, setup = Addressing(), []
+        handles: dict[Array, Expr] = {}
+        for array, row in rows.items():
+            placement = addressing.place(array)
+            handles[placement.buffer] = ranges.field(const(row), RangeField.BUFFER)
+            first: Expr = ranges.field(const(row), RangeField.OFFSET)
+            if array.space is Space.PROGRAM:
+                first = add(
+                    first, sub(address_of(self.first_elements[array]), ranges.rows[row].begin)
+                )
+            origin = offset_from_first(array, (ZERO,) * len(array.dims))
+            assert isinstance(placement.origin, Var)
+            setup.append(Assign(placement.origin, add(op("div", first, array.type.size), origin)))
+        setup += [Assign(variable, stride) for stride, variable in addressing.strides.items()]
+        results = next(reversed(rows), None)
+        context = LaunchContext(
+            run=run,
+            kernel_table=self.kernel_table,
+            addressing=addressing,
+            handles=handles,
+            aliased=frozenset(
+                addressing.place(a).buffer for a, _ in self.plan.alias_classes if a in rows
+            ),
+            results=addressing.place(results or flat_array("results", I64, Space.SCRATCH)),
+            results_range=ranges.address(len(ranges.rows) - 1),
+        )
+
+        def lower(stmt: Stmt) -> Body:
+            return self.kernels.lower(stmt, context) if isinstance(stmt, Kernel) else (stmt,)
+
+        return (*setup, *rewrite_statements(body, lower))
+
+
+def compile_site(name: str, plan: Plan, signature: Signature) -> CompiledSite:
+    builder = _Builder(name, plan)
+    body = (
+        *builder.receive(signature),
+        builder.refuse_if(op("not", all_of(plan.requirements))),
+        *builder.preload(),
+        *(If(variant.condition, builder.run_variant(variant.body)) for variant in plan.variants),
+        *builder.refusal(Refused.DEPENDENCE),
+    )
+    launcher = Function(name, tuple(builder.parameters), (Block(_DONE, body),))
+    for function in (launcher, *builder.kernels.functions):
+        verify(function.body)
+    return CompiledSite(launcher, tuple(builder.kernels.functions))

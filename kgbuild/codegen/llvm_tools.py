@@ -1,0 +1,35 @@
+"""The few things that both LLVM targets ask of llvmlite."""
+
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+Module = Any
+Machine = Any
+
+
+@cache
+def machine_for(triple: str, cpu: str = "", features: str = "", level: int = 3) -> Machine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(
+        cpu=cpu, features=features, opt=level, reloc="pic", codemodel="default"
+    )
+
+
+def parse(parts: list[str], machine: Machine) -> Module:
+    module = llvm.parse_assembly("\n".join(parts))
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    return module
+
+
+def optimise(module: Module, machine: Machine, level: int) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=level)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = level > 1
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)

@@ -1,0 +1,146 @@
+"""What joins the host's object: the launchers, the tables of `kernelgen_abi.h`, and device code."""
+
+import os
+import re
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+
+from kgbuild.codegen import llvm_tools
+from kgbuild.codegen.abi import ABI_VERSION, SITE_SERIAL
+from kgbuild.codegen.launcher import CompiledSite
+from kgbuild.codegen.llvm_writer import LlvmWriter, type_name
+from kgbuild.ir.build import address_of
+from kgbuild.ir.nodes import Array, Call, Function, Load, Op
+
+_KERNEL = "{ptr, ptr, ptr}"
+_SITE = "{ptr, ptr, i64, i64, ptr, i64, ptr, ptr}"
+_UNIT = "{i64, ptr, ptr, i64, ptr, ptr}"
+_OPTIONAL = "extern_weak hidden"
+
+# What host code calls. Where no runtime was linked it does nothing, and so declines.
+_ENTRY = """define hidden void @{symbol}({parameters}) nounwind {{
+  %linked = icmp ne ptr @kg_site_begin, null
+  br i1 %linked, label %launch, label %decline
+launch:
+  %site = getelementptr {site_type}, ptr @kg.sites, i64 {number}
+  call void @kg.{name}(ptr %site, ptr @kg.kernels.{number}, {parameters})
+  ret void
+decline:
+  ret void
+}}"""
+
+
+@dataclass(frozen=True)
+class NativeSite:
+    compiled: CompiledSite
+    symbol: str
+    file: str
+    line: int
+    is_serial: bool
+
+
+class _LauncherWriter(LlvmWriter):
+    def header(self, parameters: str) -> str:
+        return f"define internal void @kg.{self.function.name}({parameters}) nounwind"
+
+    def special(self, expr: Op) -> str:
+        element = expr.args[0]
+        assert isinstance(element, Load)
+        return self.emit(f"ptrtoint {self.element(element.array, element.indices[0])} to i64")
+
+    def divisor(self, value: str, type: str) -> str:
+        # Footprints are worked out also for code that will not run.
+        return self.emit(
+            f"select i1 {self.emit(f'icmp eq {type} {value}, 0')}, {type} 1, {type} {value}"
+        )
+
+    def call(self, stmt: Call) -> None:
+        args = [self.typed(address_of(a) if isinstance(a, Array) else a) for a in stmt.args]
+        result = self.invoke(stmt.name, "i64" if stmt.result else "void", args, _OPTIONAL)
+        if stmt.result:
+            self.store(stmt.result, result)
+
+
+class _Tables:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.strings: dict[str, str] = {}
+
+    def string(self, text: str) -> str:
+        if text not in self.strings:
+            data = os.fsencode(text) + b"\0"
+            escaped = re.sub(rb'[^ -~]|["\\]', lambda m: b"\\%02X" % m[0][0], data).decode()
+            name = self.strings[text] = f"@kg.text.{len(self.strings)}"
+            self.lines.append(f'{name} = private constant [{len(data)} x i8] c"{escaped}"')
+        return self.strings[text]
+
+    def array(self, name: str, type: str, items: list[str]) -> None:
+        values = ", ".join(f"{type} {item}" for item in items)
+        self.lines.append(
+            f"@kg.{name} = internal global [{len(items)} x {type}] [{values}], align 8"
+        )
+
+    def kernel(self, kernel: Function) -> str:
+        codes = ("p" if isinstance(p, Array) else str(p.type.size) for p in kernel.parameters)
+        return f"{{ptr {self.string(kernel.name)}, ptr {self.string(''.join(codes))}, ptr null}}"
+
+    def site(self, number: int, site: NativeSite, gates: str) -> str:
+        kernels = site.compiled.kernels
+        self.array(f"kernels.{number}", _KERNEL, [self.kernel(kernel) for kernel in kernels])
+        entries = [
+            f"getelementptr ({_KERNEL}, ptr @kg.kernels.{number}, i64 {n})"
+            for n in range(len(kernels))
+        ]
+        self.array(f"list.{number}", "ptr", entries)
+        return (
+            f"{{ptr @kg.unit, ptr {self.string(site.file)}, i64 {site.line},"
+            f" i64 {SITE_SERIAL * site.is_serial}, ptr getelementptr (i64, ptr @{gates}, i64 {number}),"
+            f" i64 {len(kernels)}, ptr @kg.list.{number}, ptr null}}"
+        )
+
+    def unit(self, sites: list[NativeSite], gates: str, ptx: str, opencl: str) -> None:
+        self.array("sites", _SITE, [self.site(n, site, gates) for n, site in enumerate(sites)])
+        code = ", ".join(f"ptr {self.string(text) if text else 'null'}" for text in (ptx, opencl))
+        self.lines += [
+            f"@{gates} = external global i64",
+            f"@kg.unit = internal global {_UNIT}"
+            f" {{i64 {ABI_VERSION}, {code}, i64 {len(sites)}, ptr @kg.sites, ptr null}}",
+            '@kg.entry = internal global ptr @kg.unit, section "kg_units", align 8',
+            '@llvm.used = appending global [1 x ptr] [ptr @kg.entry], section "llvm.metadata"',
+        ]
+
+
+def launchers_as_llvm(sites: list[NativeSite]) -> str:
+    declarations: dict[str, None] = {}
+    definitions = []
+    for number, site in enumerate(sites):
+        launcher = site.compiled.launcher
+        parameters = ", ".join(
+            f"{'ptr' if isinstance(p, Array) else type_name(p.type)} %a{n}"
+            for n, p in enumerate(launcher.parameters[2:])
+        )
+        definitions += [
+            _LauncherWriter(launcher, declarations).write(),
+            _ENTRY.format(
+                symbol=site.symbol,
+                name=launcher.name,
+                parameters=parameters,
+                site_type=_SITE,
+                number=number,
+            ),
+        ]
+    return "\n".join([*declarations, *definitions]) + "\n"
+
+
+def to_assembly(launchers: str, sites: list[NativeSite], gates: str, ptx: str, opencl: str) -> str:
+    tables = _Tables()
+    tables.unit(sites, gates, ptx, opencl)
+    machine = llvm_tools.machine_for(llvm.get_process_triple(), level=1)
+    module = llvm_tools.parse([launchers, *tables.lines], machine)
+    llvm_tools.optimise(module, machine, level=1)
+    assembly = str(machine.emit_assembly(module))
+    # The host's code is in the same file, so the launchers need not be seen outside it.
+    own = "|".join(site.symbol for site in sites)
+    unwanted = rf"^\s*\.(file\s.*|addrsig.*|(globl|hidden)\s+({own})\b.*)\n"
+    return re.sub(unwanted, "", assembly, flags=re.MULTILINE)

@@ -1,0 +1,235 @@
+"""The OpenCL target: kernels as OpenCL C 1.2."""
+
+import math
+import re
+
+from kgbuild.analysis import effects
+from kgbuild.ir.build import ONE, integer_value
+from kgbuild.ir.nodes import (
+    Array,
+    Assign,
+    Block,
+    Body,
+    Break,
+    Call,
+    Const,
+    Expr,
+    For,
+    Function,
+    If,
+    Load,
+    Op,
+    Repeat,
+    Space,
+    Store,
+    Var,
+)
+from kgbuild.ir.types import BOOL, Type
+
+_PREAMBLE = """#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#endif"""
+
+_POWER = """{t} kg_power_{t}({t} base, long exponent) {{
+  {wide} product = 1, square = base;
+  for (ulong bits = abs(exponent); bits; bits >>= 1, square *= square)
+    if (bits & 1) product *= square;
+  return exponent >= 0 ? product : {inverse};
+}}"""
+
+_ATOMIC = """void kg_atomic_{name}_{t}(volatile __global {t} *element, {t} value) {{
+  {bits} seen = as_{bits}(*element), expected;
+  do {{
+    expected = seen;
+    {t} old = as_{t}(expected);
+    seen = {exchange}((volatile __global {bits} *)element, expected, as_{bits}(({t}){merged}));
+  }} while (seen != expected);
+}}"""
+
+_INFIX = {
+    "add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&&", "or": "||",
+    "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
+    "bit_and": "&", "bit_or": "|", "bit_xor": "^", "shl": "<<", "shr": ">>", "sar": ">>",
+}  # fmt: skip
+_WRAPPING = ("add", "sub", "mul", "shl")
+_QUERIES = {"thread": "get_local_id", "block": "get_group_id", "blocks": "get_num_groups"}
+# C compilers limit how deeply parentheses nest.
+_DEEPEST = 40
+
+
+def _type(type: Type) -> str:
+    if type.is_real:
+        return "float" if type.size == 4 else "double"
+    return "bool" if type == BOOL else {1: "char", 2: "short", 4: "int", 8: "long"}[type.size]
+
+
+def _unsigned(type: Type) -> str:
+    return "ulong" if type.size == 8 else "uint"
+
+
+def _constant(constant: Const) -> str:
+    value, type = constant.value, _type(constant.type)
+    if not constant.type.is_real:
+        return f"(({type}){int(value) % 2**64:#x}UL)" if value < 0 else f"(({type}){value})"
+    if math.isfinite(value):
+        return f"({float(value).hex()}{'f' * (type == 'float')})"
+    return f"(({type}){'NAN' if math.isnan(value) else '-INFINITY' if value < 0 else 'INFINITY'})"
+
+
+def _operation(name: str, type: Type, args: list[str]) -> str:
+    c_type = _type(type)
+    if type.is_int and name == "neg":
+        name, args = "sub", ["0", *args]
+    if type.is_int and name in _WRAPPING:
+        wide = _unsigned(type)
+        return f"({c_type})(({wide}){args[0]} {_INFIX[name]} ({wide}){args[1]})"
+    if name in _INFIX:
+        left = f"(u{c_type}){args[0]}" if name == "shr" else args[0]
+        return f"({c_type})({left} {_INFIX[name]} {args[1]})"
+    if name in ("neg", "not"):
+        return f"({'-' if name == 'neg' else '!'}{args[0]})"
+    if name == "select":
+        return f"({c_type})({args[0]} ? {args[1]} : {args[2]})"
+    if name in ("cast", "narrow"):
+        return f"({c_type}){args[0]}"
+    if type.is_real and name in ("min", "max", "abs"):
+        name = f"f{name}"
+    name = {"bitcast": f"as_{c_type}", "leading_zeros": "clz"}.get(name, name)
+    return f"({c_type}){name}({', '.join(args)})"
+
+
+class _Writer:
+    def __init__(self, function: Function, helpers: dict[str, None]) -> None:
+        self.function = function
+        self.helpers = helpers
+        self.names: dict[object, str] = {}
+        self.declarations: list[str] = []
+        self.lines: list[str] = []
+        self.exits: dict[str, str] = {}
+
+    def _name(self, key: object, hint: str) -> str:
+        stem = re.sub("[^a-zA-Z0-9]", "_", hint.partition(".")[0])
+        return self.names.setdefault(key, f"v{len(self.names)}_{stem}")
+
+    def _local(self, item: Var | Array) -> str:
+        if item not in self.names:
+            declaration = f"{_type(item.type)} {self._name(item, item.name)}"
+            if isinstance(item, Array):
+                space = "__local " if item.space is Space.BLOCK else ""
+                declaration = f"{space}{declaration}[{integer_value(item.dims[0].extent)}]"
+            self.declarations.append(f"  {declaration}{' = 0' * isinstance(item, Var)};")
+        return self.names[item]
+
+    def write(self) -> str:
+        stored, parameters = effects.stored(self.function.body), []
+        for item in self.function.parameters:
+            type = _type(item.type)
+            if isinstance(item, Array):
+                exclusive = "" if item in self.function.aliased else "restrict"
+                type = f"__global {'' if item in stored else 'const '}{type} *{exclusive}"
+            parameters.append(f"{type} {self._name(item, item.name)}")
+        self._body(self.function.body, 1)
+        header = f"__kernel void {self.function.name}({', '.join(parameters)}) {{"
+        return "\n".join([header, *self.declarations, *self.lines, "}"])
+
+    def _value(self, expr: Expr, depth: int = 0) -> str:
+        if isinstance(expr, Const):
+            return _constant(expr)
+        if isinstance(expr, Var):
+            return self._local(expr)
+        if isinstance(expr, Load):
+            return f"{self._local(expr.array)}[{self._value(expr.indices[0], depth + 1)}]"
+        if not expr.args:
+            query, _, direction = expr.name.partition("_")
+            return f"(long){_QUERIES[query]}({'xyz'.index(direction or 'x')})"
+        if depth > _DEEPEST:
+            return self._chain(expr)
+        return self._apply(expr, [self._value(arg, depth + 1) for arg in expr.args])
+
+    def _apply(self, expr: Op, args: list[str]) -> str:
+        if expr.name != "powi":
+            return _operation(expr.name, expr.type, args)
+        type, is_real = _type(expr.type), expr.type.is_real
+        inverse = "1 / product" if is_real else "abs(base) == 1 ? product : 0"
+        wide = type if is_real else "ulong"
+        self.helpers[_POWER.format(t=type, wide=wide, inverse=inverse)] = None
+        return f"kg_power_{type}({', '.join(args)})"
+
+    def _chain(self, expr: Op) -> str:
+        """A long run of operations on first operands, as a flat comma expression."""
+        spine = [expr]
+        while isinstance(first := spine[-1].args[0], Op) and first.args:
+            spine.append(first)
+        steps, value = [], self._value(spine[-1].args[0])
+        for node in reversed(spine):
+            result = self._local(Var(f"part.{len(self.names)}", node.type))
+            steps.append(
+                f"{result} = {self._apply(node, [value, *map(self._value, node.args[1:])])}"
+            )
+            value = result
+        return f"({', '.join(steps)})"
+
+    def _store(self, stmt: Store) -> str:
+        element, value = self._value(Load(stmt.array, stmt.indices)), self._value(stmt.value)
+        if not stmt.combine:
+            return f"{element} = {value};"
+        type = stmt.value.type
+        helper = _ATOMIC.format(
+            name=stmt.combine,
+            t=_type(type),
+            bits=_unsigned(type),
+            exchange="atom_cmpxchg" if type.size == 8 else "atomic_cmpxchg",
+            merged=_operation(stmt.combine, type, ["old", "value"]),
+        )
+        self.helpers[helper] = None
+        return f"kg_atomic_{stmt.combine}_{_type(type)}(&{element}, {value});"
+
+    def _nested(self, header: str, body: Body, depth: int) -> None:
+        self.lines.append(f"{'  ' * depth}{header} {{")
+        self._body(body, depth + 1)
+        self.lines.append(f"{'  ' * depth}}}")
+
+    def _body(self, body: Body, depth: int) -> None:
+        indent = "  " * depth
+        for stmt in body:
+            match stmt:
+                case Assign():
+                    self.lines.append(
+                        f"{indent}{self._local(stmt.target)} = {self._value(stmt.value)};"
+                    )
+                case Store():
+                    self.lines.append(indent + self._store(stmt))
+                case If():
+                    self._nested(f"if ({self._value(stmt.condition)})", stmt.then, depth)
+                    if stmt.otherwise:
+                        self._nested("else", stmt.otherwise, depth)
+                case For():
+                    counter = self._local(stmt.counter)
+                    last = self._local(Var(f"last.{len(self.names)}", stmt.counter.type))
+                    start = (
+                        f"{last} = {self._value(stmt.upper)}, {counter} = {self._value(stmt.lower)}"
+                    )
+                    step = f"{counter} += {self._value(stmt.step or ONE)}"
+                    self._nested(f"for ({start}; {counter} <= {last}; {step})", stmt.body, depth)
+                case Repeat():
+                    self._nested("for (;;)", stmt.body, depth)
+                case Block():
+                    end = self.exits[stmt.label] = self._name(object(), "end")
+                    self._body(stmt.body, depth)
+                    self.lines.append(f"{indent}{end}:;")
+                case Break():
+                    self.lines.append(f"{indent}goto {self.exits[stmt.label]};")
+                case Call(name="barrier"):
+                    self.lines.append(f"{indent}barrier(CLK_LOCAL_MEM_FENCE);")
+                case _:
+                    raise TypeError(f"cannot write {stmt}")
+
+
+def to_opencl(kernels: list[Function]) -> str:
+    helpers: dict[str, None] = {}
+    definitions = [_Writer(kernel, helpers).write() for kernel in kernels]
+    return "\n\n".join([_PREAMBLE, *helpers, *definitions]) + "\n"

@@ -1,0 +1,69 @@
+"""The CUDA target: LLVM IR, linked with libdevice, to PTX."""
+
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from kgbuild.analysis import effects
+from kgbuild.codegen import llvm_tools
+from kgbuild.codegen.abi import BLOCK_THREADS
+from kgbuild.codegen.llvm_writer import LlvmWriter
+from kgbuild.ir.nodes import Array, Call, Function, Op, Space
+
+# The driver compiles this for any later device.
+_ARCHITECTURE, _PTX_VERSION = "sm_70", "+ptx70"
+_REGISTERS = {"thread": "tid", "block": "ctaid", "blocks": "nctaid"}
+
+
+class _KernelWriter(LlvmWriter):
+    def __init__(self, function: Function, declarations: dict[str, None]) -> None:
+        super().__init__(function, declarations)
+        self.stored = set(effects.stored(function.body))
+
+    def header(self, parameters: str) -> str:
+        limit = f'"nvvm.maxntid"="{BLOCK_THREADS}"'
+        return f"define ptx_kernel void @{self.function.name}({parameters}) convergent {limit}"
+
+    def pointer_parameter(self, array: Array) -> tuple[str, str]:
+        exclusive = "" if array in self.function.aliased else "noalias"
+        return "ptr addrspace(1)", exclusive + ("" if array in self.stored else " readonly")
+
+    def local_array(self, array: Array, shape: str) -> str:
+        if array.space is not Space.BLOCK:
+            return super().local_array(array, shape)
+        name = f"@{self.function.name}_shared_{len(self.pointers)}"
+        self.declarations[f"{name} = internal addrspace(3) global {shape} undef"] = None
+        return f"ptr addrspace(3) {name}"
+
+    def library_name(self, name: str) -> str:
+        return f"__nv_{name}"
+
+    def special(self, expr: Op) -> str:
+        register, _, direction = expr.name.partition("_")
+        name = f"llvm.nvvm.read.ptx.sreg.{_REGISTERS[register]}.{direction or 'x'}"
+        return self.emit(f"zext i32 {self.invoke(name, 'i32', [])} to i64")
+
+    def call(self, stmt: Call) -> None:
+        assert stmt.name == "barrier"
+        self.invoke("llvm.nvvm.barrier0", "void", [])
+
+
+def kernels_as_llvm(kernels: list[Function]) -> str:
+    declarations: dict[str, None] = {}
+    definitions = [_KernelWriter(kernel, declarations).write() for kernel in kernels]
+    return "\n".join([*declarations, *definitions]) + "\n"
+
+
+def to_ptx(source: str, libdevice: Path) -> str:
+    machine = llvm_tools.machine_for("nvptx64-nvidia-cuda", _ARCHITECTURE, _PTX_VERSION)
+    module = llvm_tools.parse([source], machine)
+    if any(function.name.startswith("__nv_") for function in module.functions):
+        own = {function.name for function in module.functions if not function.is_declaration}
+        library = llvm.parse_bitcode(libdevice.read_bytes())
+        library.triple, library.data_layout = module.triple, module.data_layout
+        module.link_in(library)
+        for function in module.functions:
+            if not function.is_declaration and function.name not in own:
+                function.linkage = "internal"
+    llvm_tools.optimise(module, machine, level=3)
+    return str(machine.emit_assembly(module))

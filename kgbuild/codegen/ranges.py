@@ -1,0 +1,183 @@
+"""The launcher's table of the memory that a run touches, and the checks made on it."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+from kgbuild.analysis.accesses import Access
+from kgbuild.analysis.footprints import Box, boxes
+from kgbuild.codegen.abi import RANGE_OPEN_END, RANGE_SCRATCH, RangeField
+from kgbuild.codegen.addressing import element_count, offset_from_first
+from kgbuild.ir.build import (
+    ZERO,
+    add,
+    address_of,
+    all_of,
+    any_of,
+    cast,
+    combine,
+    const,
+    flat_array,
+    fresh,
+    integer_value,
+    mul,
+    op,
+    select,
+    sub,
+)
+from kgbuild.ir.nodes import Array, Assign, Body, Dim, Expr, For, If, Load, Space, Stmt, Store, Var
+from kgbuild.ir.types import F64, I64
+
+_FAR = 1 << 60
+
+
+def _upper(dim: Dim) -> Expr | None:
+    return dim.extent and sub(add(dim.lower, dim.extent), 1)
+
+
+def outside(array: Array, spans: list[tuple[Expr, Expr] | None]) -> Expr:
+    """Whether subscripts that are sure to be used leave the array."""
+    checks = []
+    for dim, span in zip(array.dims, spans, strict=True):
+        if span:
+            checks += [op("not", array.present), op("lt", span[0], dim.lower)]
+            checks += [op("gt", span[1], upper)] if (upper := _upper(dim)) else []
+    return any_of(checks)
+
+
+@dataclass(frozen=True)
+class Row:
+    begin: Expr
+    end: Expr
+    write_begin: Expr = ZERO
+    write_end: Expr = ZERO
+    flags: int = 0
+    # Rows may overlap where these are equal and not empty.
+    identity: tuple[Expr, ...] = ()
+
+
+class RangeTable:
+    def __init__(self, known: Set[Var]) -> None:
+        self.known = known
+        self.code: list[Stmt] = []
+        self.out_of_bounds: list[Expr] = []
+        self.rows: list[Row] = []
+
+    def _pin(self, value: Expr) -> Expr:
+        if integer_value(value) is not None:
+            return value
+        variable = fresh("bound", value.type)
+        self.code.append(Assign(variable, value))
+        return variable
+
+    def _limits(self, dim: Dim, position: int, parts: list[Box]) -> tuple[Expr, Expr]:
+        upper, lows, highs = _upper(dim), [], []
+        for box in parts:
+            span = box.dims[position]
+            low, high = (span.low, span.high) if span else (dim.lower, upper or dim.lower)
+            lows.append(select(box.condition, low, const(_FAR)))
+            highs.append(select(box.condition, high, const(-_FAR)))
+        return self._pin(combine("max", [combine("min", lows), dim.lower])), self._pin(
+            combine("min", [combine("max", highs), *([upper] if upper else [])])
+        )
+
+    def _bytes(self, array: Array, address: Expr, parts: list[Box]) -> tuple[Expr, Expr]:
+        if not parts:
+            return ZERO, ZERO
+        limits = [self._limits(dim, position, parts) for position, dim in enumerate(array.dims)]
+        used = self._pin(all_of([array.present, *(op("le", low, high) for low, high in limits)]))
+        ends = []
+        for lowest in (True, False):
+            corner = tuple(
+                select(op("ge", dim.stride, 0), *(limit if lowest else limit[::-1]))
+                for dim, limit in zip(array.dims, limits, strict=True)
+            )
+            offset = add(offset_from_first(array, corner), int(not lowest))
+            ends.append(self._pin(select(used, add(address, mul(offset, array.type.size)), ZERO)))
+        return ends[0], ends[1]
+
+    def add_array(
+        self, array: Array, address: Expr, accesses: list[Access], identity: tuple[Expr, ...]
+    ) -> Row:
+        every, stores = (
+            [Box(self._pin(box.condition), box.dims) for box in boxes(chosen, self.known)]
+            for chosen in (accesses, [access for access in accesses if access.is_store])
+        )
+        for box in every:
+            sure = [(span.low, span.high) if span and span.exact else None for span in box.dims]
+            self.out_of_bounds.append(op("and", box.condition, outside(array, sure)))
+        is_open = array.dims[-1].extent is None and any(box.dims[-1] is None for box in every)
+        whole = self._bytes(array, address, every)
+        written = whole if is_open and stores else self._bytes(array, address, stores)
+        self.rows.append(Row(*whole, *written, RANGE_OPEN_END if is_open else 0, identity))
+        return self.rows[-1]
+
+    def add_scalar(self, address: Expr, size: int, written: bool) -> None:
+        end = select(op("ne", address, 0), add(address, size), ZERO)
+        self.rows.append(Row(address, end, *((address, end) if written else (ZERO, ZERO))))
+
+    def add_scratch(self, array: Array) -> Row:
+        # In floating point, where an absurd size cannot wrap around to a plausible one.
+        extents = (cast(dim.extent, F64) for dim in array.dims if dim.extent)
+        fits = op("lt", combine("mul", extents, const(1, F64)), float(_FAR >> 4))
+        size = select(fits, mul(element_count(array), array.type.size), const(_FAR))
+        self.rows.append(Row(ZERO, size, flags=RANGE_SCRATCH))
+        return self.rows[-1]
+
+
+class FilledTable:
+    """The rows as an array of `kg_range`."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.table = flat_array("ranges", I64, Space.THREAD, max(len(rows), 1) * len(RangeField))
+
+    def field(self, row: Expr, field: RangeField) -> Load:
+        return Load(self.table, (add(mul(row, len(RangeField)), int(field)),))
+
+    def address(self, row: int) -> Expr:
+        return address_of(self.table, const(row * len(RangeField)))
+
+    def fill(self) -> Body:
+        return tuple(
+            Store(self.table, self.field(const(number), field).indices, value)
+            for number, row in enumerate(self.rows)
+            for field, value in zip(
+                RangeField,
+                (row.begin, row.end, row.write_begin, row.write_end, const(row.flags)),
+                strict=False,
+            )
+        )
+
+    def on_overlap(self, action: Body) -> Body:
+        """Runs `action` if memory that one row writes is also another's."""
+        rows = [row for row in self.rows if not row.flags & RANGE_SCRATCH]
+        if len(rows) < 2:
+            return ()
+        width = max(len(row.identity) for row in rows)
+        keys = flat_array("identities", I64, Space.THREAD, max(width, 1) * len(rows))
+        fill = tuple(
+            Store(keys, (const(number * width + column),), value)
+            for number, row in enumerate(rows)
+            for column, value in enumerate(row.identity + (ZERO,) * (width - len(row.identity)))
+        )
+        writer, other = fresh("writer", I64), fresh("other", I64)
+        own, others = (
+            [Load(keys, (add(mul(row, width), column),)) for column in range(width)]
+            for row in (writer, other)
+        )
+        equal = [op("eq", a, b) for a, b in zip(own, others, strict=True)]
+        harmless = any_of(
+            [op("eq", writer, other), *([all_of([op("ne", own[0], 0), *equal])] if own else [])]
+        )
+        write_begin = self.field(writer, RangeField.WRITE_BEGIN)
+        write_end = self.field(writer, RangeField.WRITE_END)
+        overlap = all_of(
+            [
+                op("lt", write_begin, self.field(other, RangeField.END)),
+                op("lt", self.field(other, RangeField.BEGIN), write_end),
+                op("not", harmless),
+            ]
+        )
+        last = const(len(rows) - 1)
+        search = If(op("ne", write_end, 0), (For(other, ZERO, last, (If(overlap, action),)),))
+        return (*fill, For(writer, ZERO, last, (search,)))

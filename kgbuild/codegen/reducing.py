@@ -1,0 +1,179 @@
+"""Combines the results of a kernel's points: in each thread, in each block, then across blocks.
+
+The order depends on the grid alone, which depends on the extents alone.
+"""
+
+from kgbuild.codegen.abi import BLOCK_SHIFT, BLOCK_THREADS, from_word, to_word
+from kgbuild.codegen.grid import MOST_REDUCING_BLOCKS, THREAD
+from kgbuild.ir.build import (
+    ONE,
+    ZERO,
+    add,
+    all_of,
+    any_of,
+    cast,
+    const,
+    flat_array,
+    fresh,
+    identity,
+    op,
+    sub,
+)
+from kgbuild.ir.nodes import (
+    Array,
+    Assign,
+    Body,
+    Call,
+    Expr,
+    For,
+    If,
+    Kernel,
+    Load,
+    Reduction,
+    Space,
+    Stmt,
+    Store,
+    Var,
+)
+from kgbuild.ir.operations import COMPARISONS
+from kgbuild.ir.types import BOOL, I8, I64
+from kgbuild.ir.walk import rewrite_statements
+
+_NEVER = const(-1)  # the place in the serial order of an assignment that did not happen
+
+
+def _is_search(reduction: Reduction) -> bool:
+    return reduction.operation in COMPARISONS - {"ne"}
+
+
+def _is_fold(reduction: Reduction) -> bool:
+    return reduction.operation != "last" and not _is_search(reduction)
+
+
+def _beats(reduction: Reduction, new: list[Expr], old: list[Expr]) -> Expr:
+    if reduction.operation == "last":
+        return op("gt", new[-1], old[-1])
+    if not reduction.is_ordered:
+        return op(reduction.operation, new[0], old[0])
+    strictly = {"le": "lt", "ge": "gt"}.get(reduction.operation)
+    wins_tie = op("gt" if strictly else "lt", new[-1], old[-1])
+    better = op(strictly or reduction.operation, new[0], old[0])
+    tie = all_of((op("eq", new[0], old[0]), wins_tie))
+    return all_of((op("ge", new[-1], 0), any_of((op("lt", old[-1], 0), better, tie))))
+
+
+def result_words(kernel: Kernel) -> int:
+    """The scratch memory that a kernel's reductions need."""
+    state = sum(len(each.variables) + each.is_ordered for each in kernel.reductions)
+    return state * (1 + MOST_REDUCING_BLOCKS if kernel.axes else 1)
+
+
+class Reducer:
+    """`results` holds a word for each variable, then each block's partial state."""
+
+    def __init__(self, reductions: tuple[Reduction, ...], results: Array, origin: Expr) -> None:
+        self.results, self.origin = results, origin
+        self.totals: dict[Reduction, list[Var]] = {}
+        for each in reductions:
+            copies = [fresh(v.name, v.type) for v in each.variables]
+            self.totals[each] = [*copies, fresh("order", I64)] if each.is_ordered else copies
+        self.state = [variable for totals in self.totals.values() for variable in totals]
+
+    def _slot(self, row: Expr, column: int) -> tuple[Expr]:
+        return (add(add(self.origin, op("mul", row, len(self.state))), column),)
+
+    def start(self) -> Body:
+        body: list[Stmt] = []
+        for each, totals in self.totals.items():
+            values: list[Expr] = [*each.variables, _NEVER]
+            if _is_fold(each):
+                values = [identity(each.operation, totals[0].type)]
+            body += [Assign(total, value) for total, value in zip(totals, values, strict=False)]
+        return tuple(body)
+
+    def _absorb(self, values: list[Expr]) -> Body:
+        body: list[Stmt] = []
+        remaining = iter(values)
+        for each, totals in self.totals.items():
+            new = [next(remaining) for _ in totals]
+            if _is_fold(each):
+                body.append(Assign(totals[0], op(each.operation, totals[0], new[0])))
+            else:
+                take = tuple(Assign(total, value) for total, value in zip(totals, new, strict=True))
+                body.append(If(_beats(each, new, list(totals)), take))
+        return tuple(body)
+
+    def around_point(self, body: Body, order: Expr) -> tuple[Body, Body]:
+        """What a thread does first, and the point's body with its results absorbed."""
+        setup: list[Stmt] = []
+        reset: list[Stmt] = []
+        values: list[Expr] = []
+        stamps: dict[Var, Var] = {}
+        for each in self.totals:
+            leader = each.variables[0]
+            values += each.variables
+            if _is_fold(each):
+                reset.append(Assign(leader, identity(each.operation, leader.type)))
+            elif _is_search(each):
+                initial = fresh(leader.name, leader.type)
+                setup.append(Assign(initial, leader))
+                reset.append(Assign(leader, initial))
+            if each.is_ordered:
+                stamps[leader] = fresh("order", I64)
+                reset.append(Assign(stamps[leader], _NEVER))
+                values.append(stamps[leader])
+
+        def stamp(stmt: Stmt) -> list[Stmt]:
+            if isinstance(stmt, Assign) and stmt.target in stamps:
+                return [stmt, Assign(stamps[stmt.target], order)]
+            return [stmt]
+
+        point = (*reset, *rewrite_statements(body, stamp), *self._absorb(values))
+        return (*setup, *self.start()), point
+
+    def finish_block(self, row: Expr) -> Body:
+        """Combines the block's threads in a tree, and saves the outcome in a row of results."""
+        shared = [
+            flat_array(v.name, I8 if v.type == BOOL else v.type, Space.BLOCK, BLOCK_THREADS)
+            for v in self.state
+        ]
+        pairs = list(zip(shared, self.state, strict=True))
+        publish = tuple(Store(array, (THREAD,), cast(v, array.type)) for array, v in pairs)
+        level = fresh("level", I64)
+        gap = op("shr", const(BLOCK_THREADS), level)
+        others = [cast(Load(array, (add(THREAD, gap),)), v.type) for array, v in pairs]
+        step = (Call("barrier"), If(op("lt", THREAD, gap), self._absorb(others) + publish))
+        save = tuple(
+            Store(self.results, self._slot(row, column), to_word(variable))
+            for column, variable in enumerate(self.state)
+        )
+        return (*publish, For(level, ONE, const(BLOCK_SHIFT), step), If(op("eq", THREAD, 0), save))
+
+    def across_blocks(self, count: Expr) -> Body:
+        """The body of the second kernel, which leaves the outcome in the first row."""
+        block = fresh("block", I64)
+        partial = [
+            from_word(Load(self.results, self._slot(add(block, 1), column)), variable.type)
+            for column, variable in enumerate(self.state)
+        ]
+        sweep = For(block, THREAD, sub(count, 1), self._absorb(partial), step=const(BLOCK_THREADS))
+        return (*self.start(), sweep, *self.finish_block(ZERO))
+
+    def save_variables(self) -> Body:
+        """For a kernel of one point, whose variables simply are the outcome."""
+        return tuple(
+            Store(self.results, self._slot(ZERO, self.state.index(total)), to_word(variable))
+            for each, totals in self.totals.items()
+            for variable, total in zip(each.variables, totals, strict=False)
+        )
+
+    def deliver(self, words: Array) -> Body:
+        """In the launcher: sets the variables from a copy of the first row."""
+        body = []
+        for each, totals in self.totals.items():
+            for variable, total in zip(each.variables, totals, strict=False):
+                value = from_word(Load(words, (const(self.state.index(total)),)), variable.type)
+                if _is_fold(each):
+                    value = op(each.operation, variable, value)
+                body.append(Assign(variable, value))
+        return tuple(body)

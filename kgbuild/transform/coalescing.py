@@ -1,0 +1,34 @@
+"""Which loop should go to neighbouring threads."""
+
+from collections.abc import Iterable
+
+from kgbuild.analysis import effects
+from kgbuild.analysis.linear import linear
+from kgbuild.ir.nodes import Body, Load, Space, Var
+from kgbuild.ir.walk import variables
+
+
+def _closeness(element: Load, counter: Var) -> float:
+    """1 where consecutive counts touch neighbouring elements; less, the further they jump."""
+    distance = None
+    for dim, index in enumerate(element.indices):
+        for term, coefficient in linear(index).terms.items():
+            if counter in variables(term):
+                within = 1.0 if term != counter else min(abs(coefficient) - 1, 8) / 8
+                distance = dim + within
+    return 0.0 if distance is None else 8.0**-distance
+
+
+def by_closeness(counters: Iterable[Var], body: Body) -> list[Var]:
+    """The counters, contiguous one first. Among equals, the last one given comes first."""
+    weights = {Space.PROGRAM: 1.0, Space.SCRATCH: 0.01}
+    stored = set(effects.stored(body))
+    elements = [
+        (element, weights.get(element.array.space, 0) * (2 if element.array in stored else 1))
+        for element in dict.fromkeys(effects.elements(body))
+    ]
+
+    def score(counter: Var) -> float:
+        return sum(weight * _closeness(element, counter) for element, weight in elements)
+
+    return sorted(reversed(list(counters)), key=lambda counter: -score(counter))

@@ -1,0 +1,96 @@
+"""The passes, in order."""
+
+from kgbuild.analysis import effects
+from kgbuild.analysis.accesses import by_array, collect
+from kgbuild.analysis.dependence import Context
+from kgbuild.analysis.linear import linear
+from kgbuild.analysis.parallelism import Serial
+from kgbuild.ir.build import all_of
+from kgbuild.ir.nodes import TRUE, Array, Body, Expr, Load, Var
+from kgbuild.ir.site import Plan, Planned, Region, Variant
+from kgbuild.ir.verify import verify
+from kgbuild.ir.walk import has_load, variables
+from kgbuild.transform.closed_forms import replace_inductions, sink_last_values
+from kgbuild.transform.layout import shape_scratch
+from kgbuild.transform.preload import preload_indices
+from kgbuild.transform.privatise import privatise
+from kgbuild.transform.schedule import Scheduler
+from kgbuild.transform.simplify import simplify
+from kgbuild.transform.snapshots import resolve_overlaps
+from kgbuild.transform.structure import restructure
+
+_MOST_INDIRECTIONS = 3
+
+
+def _normalise(region: Region) -> tuple[Body, dict[Var, Load]]:
+    verify(region.body)
+    body = simplify(restructure(region.body), region.outputs)
+    preloads: dict[Var, Load] = {}
+    for _ in range(_MOST_INDIRECTIONS):
+        body, found = preload_indices(body, region.inputs | preloads.keys())
+        if not found:
+            break
+        preloads |= found
+        body = simplify(body, region.outputs)
+    for run_pass in (replace_inductions, sink_last_values):
+        if (changed := run_pass(body)) != body:
+            body = simplify(changed, region.outputs)
+    verify(body)
+    return body, preloads
+
+
+def _alias_classes(body: Body, inputs: frozenset[Var]) -> tuple[tuple[Array, int], ...]:
+    """Arrays that are all used at one element a point may be the same array, like x in x = x + y.
+
+    No pass reorders the statements of one point, and no other point touches the element.
+    """
+    classes: dict[object, list[Array]] = {}
+    for array, accesses in by_array(collect(body)).items():
+        uses = {(access.indices, tuple(access.axes)) for access in accesses}
+        indices, axes = uses.pop()
+        counters = [axis.counter for axis in axes]
+        if not uses and counters and _is_one_to_one(counters, indices, inputs):
+            classes.setdefault((array.type, indices), []).append(array)
+    shared = [arrays for arrays in classes.values() if any(array.may_alias for array in arrays)]
+    return tuple((a, number) for number, arrays in enumerate(shared) if arrays[1:] for a in arrays)
+
+
+def _is_one_to_one(counters: list[Var], indices: tuple[Expr, ...], inputs: frozenset[Var]) -> bool:
+    moving = [[t for t in linear(index).terms if not variables(t) <= inputs] for index in indices]
+    fixed_rest = not has_load(*indices) and variables(*indices) <= inputs.union(counters)
+    return fixed_rest and all([counter] in moving for counter in counters)
+
+
+def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
+    """With `launcher_loops`, outermost serial loops run in the launcher, around kernels."""
+    body, preloads = _normalise(region)
+    inputs = region.inputs.union(preloads)
+
+    def schedule(may_assume: bool) -> tuple[Variant, dict[int, Serial]]:
+        context = Context(inputs, may_assume)
+        conditions: list[Expr] = []
+        prepared = resolve_overlaps(body, context, conditions)
+        prepared = privatise(prepared, context, region.dead_arrays, conditions)
+        scheduler = Scheduler(conditions)
+        steps = scheduler.run(prepared, context, region.outputs, launcher_loops)
+        steps = shape_scratch(steps, inputs)
+        verify(steps)
+        return Variant(steps, all_of(conditions)), scheduler.obstacles
+
+    hopeful, obstacles = schedule(may_assume=True)
+    variants = [hopeful]
+    if hopeful.condition != TRUE:
+        sure, _ = schedule(may_assume=False)
+        if not hopeful.has_threads:
+            variants = [sure]
+        elif sure.has_threads:
+            variants.append(sure)
+    plan = Plan(
+        variants=tuple(variants),
+        preloads=tuple(preloads.items()),
+        inputs=region.inputs,
+        outputs=region.outputs & effects.assigned(body),
+        requirements=region.requirements,
+        alias_classes=_alias_classes(body, inputs),
+    )
+    return Planned(plan, {line: (why.verdict, why.reason) for line, why in obstacles.items()})

@@ -1,0 +1,136 @@
+"""Removes the conflicts that come from reusing an array, or from only adding to it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from kgbuild.analysis import effects
+from kgbuild.analysis.accesses import axis_of
+from kgbuild.analysis.dependence import Conflict, Context, LoopDependences
+from kgbuild.analysis.footprints import constant_shape
+from kgbuild.analysis.parallelism import (
+    Serial,
+    is_repetition,
+    scalar_parallelism,
+    shared_stores,
+)
+from kgbuild.ir.build import all_of, fresh_name, op, sub
+from kgbuild.ir.nodes import TRUE, Array, Body, Expr, For, If, Load, Repeat, Space, Stmt
+from kgbuild.ir.walk import (
+    bodies,
+    map_bodies,
+    own_expressions,
+    rename_arrays,
+    subexpressions,
+    substitute_body,
+)
+from kgbuild.transform.updates import Strategy, apply_strategies, update_strategy
+
+IsLive = Callable[[Array], bool]
+
+
+def _reads_earlier_values(body: Body, array: Array, context: Context) -> bool:
+    for stmt in body:
+        if array not in effects.loaded((stmt,)):
+            continue
+        nodes = subexpressions(*own_expressions(stmt))
+        if any(isinstance(node, Load) and node.array is array for node in nodes):
+            return True
+        inside = context
+        if isinstance(stmt, For):
+            if LoopDependences(stmt, replace(context, may_assume=False)).coverage(array) == TRUE:
+                continue
+            inside = context.inside(axis_of(stmt))
+        if any(_reads_earlier_values(inner, array, inside) for inner in bodies(stmt)):
+            return True
+    return False
+
+
+def _or_read_by(body: Body, context: Context, is_live: IsLive) -> IsLive:
+    return lambda array: is_live(array) or _reads_earlier_values(body, array, context)
+
+
+class _Privatiser:
+    def __init__(self, conditions: list[Expr]) -> None:
+        self.conditions = conditions
+
+    def body(self, body: Body, context: Context, is_live: IsLive) -> Body:
+        result: list[Stmt] = []
+        for position, stmt in enumerate(body):
+            after = _or_read_by(body[position + 1 :], context, is_live)
+            if isinstance(stmt, For):
+                result += self.loop(stmt, context, after)
+            else:
+                if isinstance(stmt, Repeat):
+                    after = _or_read_by(stmt.body, context, after)
+                result.append(self.inside(stmt, context, after))
+        return tuple(result)
+
+    def inside(self, stmt: Stmt, context: Context, is_live: IsLive) -> Stmt:
+        if isinstance(stmt, For):
+            private, context = stmt.private, context.inside(axis_of(stmt))
+            again = _or_read_by(stmt.body, context, is_live)
+            return map_bodies(
+                stmt, lambda b: self.body(b, context, lambda a: a not in private and again(a))
+            )
+        return map_bodies(stmt, lambda inner: self.body(inner, context, is_live))
+
+    def loop(self, loop: For, context: Context, is_live: IsLive) -> Body:
+        remedies = self.remedies(loop, context, is_live)
+        if remedies is None:
+            return (self.inside(loop, context, is_live),)
+        reused, updated = remedies
+        copies = {
+            array: Array(fresh_name(array.name), array.type, array.dims, Space.SCRATCH)
+            for array in reused
+        }
+        private = (*loop.private, *copies.values())
+        parallel = replace(loop, body=rename_arrays(loop.body, copies), private=private)
+        last: Body = ()
+        if any(reused.values()):
+            # The last iteration works in the program's own arrays, and so leaves them right.
+            peeled = substitute_body(loop.body, {loop.counter: loop.upper})
+            peeled = self.body(peeled, context, is_live)
+            last = (If(op("le", loop.lower, loop.upper), peeled, line=loop.line),)
+            parallel = replace(parallel, upper=sub(loop.upper, 1))
+        before, parallel, after = apply_strategies(parallel, updated)
+        return (*before, self.inside(parallel, context, is_live), *after, *last)
+
+    def remedies(
+        self, loop: For, context: Context, is_live: IsLive
+    ) -> tuple[dict[Array, bool], dict[Array, Strategy]] | None:
+        """Arrays to privatise, with whether each is read later, and arrays only added to."""
+        if isinstance(scalar_parallelism(loop, frozenset()), Serial):
+            return None
+        dependences = LoopDependences(loop, context)
+        reused: dict[Array, bool] = {}
+        updated: dict[Array, Strategy] = {}
+        conditions = []
+        for array in shared_stores(loop):
+            if not isinstance(dependences.independence(array), Conflict):
+                continue
+            if strategy := update_strategy(dependences, array):
+                updated[array] = strategy
+                continue
+            accesses = dependences.accesses[array]
+            if all(access.is_store for access in accesses):
+                return None
+            if is_repetition(loop) and not constant_shape(accesses, at_most=64):
+                return None
+            proofs = [dependences.coverage(array)]
+            reused[array] = proofs[0] is not None and is_live(array)
+            if reused[array]:
+                proofs.append(
+                    None if loop.private else dependences.last_iteration_overwrites(array)
+                )
+            if None in proofs:
+                return None
+            conditions += [proof for proof in proofs if proof]
+        self.conditions.append(all_of(conditions))
+        return reused, updated
+
+
+def privatise(body: Body, context: Context, dead: frozenset[Array], conditions: list[Expr]) -> Body:
+    def is_live(array: Array) -> bool:
+        return array.space is Space.PROGRAM and array not in dead
+
+    return _Privatiser(conditions).body(body, context, is_live)

@@ -1,0 +1,134 @@
+"""Interchange and distribution: ways to find parallel loops in and around a serial one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kgbuild.analysis import effects
+from kgbuild.analysis.accesses import Access, by_array, collect
+from kgbuild.analysis.dependence import Conflict, Context, LoopDependences
+from kgbuild.analysis.footprints import Interval, hull
+from kgbuild.analysis.linear import constant_difference
+from kgbuild.analysis.parallelism import Serial, scalar_parallelism
+from kgbuild.ir.build import all_of, fresh, op
+from kgbuild.ir.nodes import TRUE, Body, For, If, Stmt
+from kgbuild.ir.walk import bodies, loops, map_bodies, substitute_body, variables
+
+
+def _swept_dimension(loop: For) -> int | None:
+    dims = (
+        dim
+        for element in effects.elements(loop.body)
+        for dim, index in enumerate(element.indices)
+        if loop.counter in variables(index)
+    )
+    return next(dims, None)
+
+
+def _members(body: Body, seed: For) -> list[For] | None:
+    """Loops like `seed` that between them hold every store of `body`."""
+    found: list[For] = []
+    for stmt in body:
+        inner = loops((stmt,))
+        if isinstance(stmt, For) and (stmt is seed or _is_like(stmt, seed, inner)):
+            found.append(stmt)
+        elif isinstance(stmt, If) or (isinstance(stmt, For) and not stmt.private):
+            for child in bodies(stmt):
+                members = _members(child, seed)
+                if members is None:
+                    return None
+                found += members
+        elif effects.stored((stmt,)):
+            return None
+    return found
+
+
+def _is_like(loop: For, seed: For, inner: list[For]) -> bool:
+    gaps = constant_difference(loop.lower, seed.lower), constant_difference(loop.upper, seed.upper)
+    if None in gaps or any(each is seed for each in inner):
+        return False
+    return _swept_dimension(loop) == _swept_dimension(seed)
+
+
+def _without(body: Body, members: list[For], axis: For | None) -> Body:
+    """Replaces the members by their bodies at the axis's counter; with no axis, by nothing."""
+    result: list[Stmt] = []
+    for stmt in body:
+        if not isinstance(stmt, For) or all(stmt is not member for member in members):
+            result.append(map_bodies(stmt, lambda inner: _without(inner, members, axis)))
+        elif axis:
+            limits = (("ge", stmt.lower, axis.lower), ("le", stmt.upper, axis.upper))
+            inside = all_of(
+                op(name, axis.counter, own)
+                for name, own, all in limits
+                if constant_difference(own, all)
+            )
+            inner = substitute_body(stmt.body, {stmt.counter: axis.counter})
+            result += inner if inside == TRUE else [If(inside, inner, line=stmt.line)]
+    return tuple(result)
+
+
+def _keeps_scalars(loop: For, members: list[For], outer: For, live: effects.Live) -> bool:
+    """Whether every scalar read still sees the assignment that it saw before the interchange."""
+    combined = scalar_parallelism(outer, live)
+    if isinstance(combined, Serial) or any(reduction.is_ordered for reduction in combined):
+        return False
+    replicated = _without((loop,), members, None)
+    if effects.assigned(replicated) & {v for each in combined for v in each.variables}:
+        return False
+    wanted = live.union(effects.read(replicated), *(effects.live_before((m,)) for m in members))
+    for member in members:
+        own = scalar_parallelism(member, wanted)
+        if isinstance(own, Serial) or not set(own) <= set(combined):
+            return False
+    return True
+
+
+def interchanges(loop: For, live: effects.Live) -> Iterator[For]:
+    """Versions of `loop` with inner loops moved outside it; each is right if it is parallel."""
+    changing, tried = effects.assigned((loop,)), set()
+    for seed in loops(loop.body):
+        if id(seed) in tried or variables(seed.lower, seed.upper) & changing or loop.private:
+            continue
+        members = _members(loop.body, seed)
+        if not members:
+            continue
+        tried.update(map(id, members))
+        span = hull([Interval(member.lower, member.upper) for member in members])
+        private = tuple(array for member in members for array in member.private)
+        axis = For(fresh(seed.counter.name, seed.counter.type), span.low, span.high, (), seed.line)
+        outer = replace(axis, body=_without((loop,), members, axis), private=private)
+        if _keeps_scalars(loop, members, outer, live):
+            yield outer
+
+
+def _can_split(loop: For, position: int, context: Context, live: effects.Live) -> bool:
+    head, tail = loop.body[:position], loop.body[position:]
+    in_head, in_tail = effects.assigned(head), effects.assigned(tail)
+    if in_head & effects.live_before(tail) or in_tail & effects.live_before(head):
+        return False
+    if in_head & in_tail & live:
+        return False
+    dependences = LoopDependences(loop, replace(context, may_assume=False))
+    boundary = len(collect(head))
+
+    def is_in_head(access: Access) -> bool:
+        return access.position < boundary
+
+    for accesses in by_array(collect((loop,), context.axes)).values():
+        early = [access for access in accesses if is_in_head(access)]
+        late = [access for access in accesses if not is_in_head(access)]
+        if isinstance(dependences.separation(late, early), Conflict):
+            return False
+    return True
+
+
+def distribute(loop: For, context: Context, live: effects.Live) -> list[For]:
+    """Splits a loop wherever nothing flows backwards, next to an inner loop."""
+    if loop.private or effects.escaping_breaks(loop.body):
+        return [loop]
+    for position in range(1, len(loop.body)):
+        beside_loop = loops(loop.body[position - 1 : position + 1])
+        if beside_loop and _can_split(loop, position, context, live):
+            head = replace(loop, body=loop.body[:position])
+            return [head, *distribute(replace(loop, body=loop.body[position:]), context, live)]
+    return [loop]
