@@ -18,7 +18,7 @@ class Verdict(Enum):
     UNSUPPORTED_INTRINSIC = "unsupported-intrinsic"
     UNKNOWN_SYMBOL = "unknown-symbol"
     DIRECTIVE = "directive"
-    NO_ARRAYS = "no-arrays"
+    TOO_SMALL = "too-small"
     TOO_COMPLEX = "too-complex"
     EXCLUDED = "excluded"
     COMPILER_FLAG = "compiler-flag"

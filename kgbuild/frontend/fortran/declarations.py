@@ -1,0 +1,289 @@
+"""Builds scopes from specification statements. Expressions stay text until they are needed."""
+
+import re
+from string import ascii_lowercase
+
+from kgbuild.frontend.fortran.keywords import DECLARATIONS, split_assignment, take_type
+from kgbuild.frontend.fortran.modfile import load_module
+from kgbuild.frontend.fortran.options import FortranOptions
+from kgbuild.frontend.fortran.symbols import Bounds, Scope, Symbol, TypeSpec, Use, type_key
+from kgbuild.frontend.fortran.text import (
+    NAME,
+    SyntaxFault,
+    items,
+    keyword_and_value,
+    leading_name,
+    names_in,
+    split,
+    take_group,
+)
+from kgbuild.frontend.fortran.tree import Node, Unit, walk
+
+NON_EXECUTABLE = frozenset({*DECLARATIONS, "typed", "type", "interface", "format", "entry"})
+_PLAIN_ATTRIBUTES = (
+    "dimension", "allocatable", "pointer", "target", "optional", "save", "value", "contiguous",
+    "external", "intrinsic", "codimension",
+)  # fmt: skip
+_RENAMED = {"asynchronous": "volatile", "codimension": "unsupported", "bind": "target"}
+
+
+def parse_type(text: str, options: FortranOptions) -> TypeSpec:
+    base = re.match("[a-z]+", text)
+    assert base
+    word, selector = base[0], text[base.end() :]
+    if word in ("type", "class"):
+        inner = selector[1:-1]
+        if take_type(inner) == (inner, "") and word == "type":
+            return parse_type(inner, options)
+        return TypeSpec("derived", inner) if re.fullmatch(NAME, inner) else TypeSpec("unknown")
+    if word.startswith("double"):
+        return TypeSpec(
+            "complex" if word == "doublecomplex" else "real", str(options.default_double)
+        )
+    if word in ("byte", "character"):
+        return TypeSpec("integer" if word == "byte" else word, "1")
+    if selector.startswith("*"):
+        return TypeSpec(word, str(int(selector[1:]) // (2 if word == "complex" else 1)))
+    return TypeSpec(word, keyword_and_value(selector[1:-1])[1])
+
+
+def _parse_bounds(text: str) -> tuple[Bounds, ...]:
+    limits = (split(dim, ":") for dim in split(text))
+    return tuple(Bounds(*(each if len(each) == 2 else ("1", each[0]))) for each in limits)
+
+
+def _entity(scope: Scope, text: str) -> tuple[Symbol, str]:
+    """Declares a name with any bounds after it, and returns what follows those."""
+    symbol = scope.declare(leading_name(text))
+    rest = text[len(symbol.name) :]
+    if rest.startswith("("):
+        bounds, rest = take_group(rest)
+        symbol.bounds = _parse_bounds(bounds)
+    if rest.startswith("["):
+        symbol.attributes.add("unsupported")
+    return symbol, rest
+
+
+def _give(symbol: Symbol, attribute: str) -> None:
+    word = leading_name(attribute)
+    if word == "dimension" and attribute != word and not symbol.bounds:
+        symbol.bounds = _parse_bounds(take_group(attribute[len(word) :])[0])
+    elif word in ("parameter", "external"):
+        symbol.category = "procedure" if word == "external" else word
+    symbol.attributes.add(_RENAMED.get(word, word))
+
+
+def _typed(scope: Scope, text: str) -> None:
+    type, rest = take_type(text)
+    *attributes, entities = split(rest, "::")[:2]
+    if not attributes:
+        # Old-style initial values, as in `integer i/3/`.
+        pieces = split(entities.removeprefix(","), "/")
+        entities = "=0".join(pieces[::2])
+    for entity in split(entities):
+        symbol, rest = _entity(scope, entity)
+        symbol.type = parse_type(type, scope.options)
+        for attribute in items("".join(attributes).removeprefix(",")):
+            _give(symbol, attribute)
+        if type.startswith("class"):
+            symbol.attributes.add("class")
+        if rest.startswith("*") and symbol.type.base != "character":
+            symbol.attributes.add("unsupported")
+        if "=" in rest:
+            symbol.attributes.add("save")
+            symbol.definition = rest.partition("=")[2]
+
+
+def _use(scope: Scope, text: str) -> None:
+    found = re.fullmatch(rf"(?:,(\w+))?(?:::)?({NAME})(,only:|,)?(.*)", text)
+    if not found:
+        raise SyntaxFault(text)
+    symbols = load_module(f"{found[2]}.mod", scope.options, found[1] == "intrinsic")
+    renames = {}
+    for item in items(found[4]):
+        local, _, original = item.partition("=>")
+        renames[local] = original or local
+        renames[type_key(local)] = type_key(original or local)
+    scope.uses.append(Use(symbols, renames, only=found[3] == ",only:"))
+
+
+def _implicit(scope: Scope, text: str) -> None:
+    for rule in [] if text.startswith("none") else split(text):
+        type, _, letters = rule[:-1].rpartition("(")
+        for span in letters.split(","):
+            first, last = (ascii_lowercase.index(letter) for letter in (span[0], span[-1]))
+            for letter in ascii_lowercase[first : last + 1]:
+                scope.implicit[letter] = parse_type(type, scope.options)
+
+
+def _derived_type(scope: Scope, node: Node) -> None:
+    *attributes, name = split(node.text.removeprefix("type"), "::")
+    symbol = scope.declare(type_key(leading_name(name)))
+    symbol.category = "type"
+    scope.declare(leading_name(name)).category = "procedure"  # its constructor
+    components = Scope("type", scope.options)
+    for member in node.body:
+        if member.kind == "typed":
+            _typed(components, member.text)
+    if parent := re.search(rf"extends\(({NAME})\)", "".join(attributes)):
+        symbol.parent_type = components.declare(parent[1]).type = TypeSpec("derived", parent[1])
+    for component in components.symbols.values():
+        component.scope = scope
+    symbol.members = components.symbols
+
+
+def _declare_arguments(scope: Scope, header: str, is_function: bool) -> None:
+    name = leading_name(header)
+    arguments, suffix = (
+        take_group(header[len(name) :]) if header[len(name) :][:1] == "(" else ("", "")
+    )
+    for argument in items(arguments):
+        if argument != "*":
+            scope.declare(argument).attributes.add("dummy")
+    result = re.search(rf"result\(({NAME})\)", suffix)
+    if is_function:
+        scope.declare(result[1] if result else name).attributes.add("result")
+    if result or not is_function:
+        scope.declare(name).category = "procedure"
+
+
+def _mark(scope: Scope, names: set[str], mark: str) -> None:
+    for name in names:
+        scope.marks.setdefault(name, set()).add(mark)
+
+
+def _specification(scope: Scope, node: Node) -> None:
+    kind = node.kind
+    text = node.text.removeprefix(kind).removeprefix("::")
+    if kind == "typed":
+        _typed(scope, node.text)
+    elif kind in ("use", "implicit"):
+        (_use if kind == "use" else _implicit)(scope, text)
+    elif kind == "type":
+        _derived_type(scope, node)
+    elif kind == "interface":
+        if name := re.fullmatch(rf"interface({NAME})", node.text):
+            scope.declare(name[1]).category = "procedure"
+        for unit in node.units:
+            procedure = scope.declare(unit.name)
+            procedure.category = "procedure"
+            procedure.members = _interface_dummies(unit, scope)
+    elif kind == "parameter":
+        for name, _, value in (item.partition("=") for item in split(take_group(text)[0])):
+            scope.declare(name).category, scope.declare(name).definition = kind, value
+    elif kind == "common":
+        for entity in split(",".join(split(text, "/")[::2])):
+            if entity:
+                _entity(scope, entity)[0].attributes.add(kind)
+    elif kind == "equivalence":
+        for member in (each for group in split(text) for each in split(group[1:-1])):
+            scope.declare(leading_name(member)).attributes.add(kind)
+    elif kind in ("data", "namelist", "volatile", "asynchronous"):
+        _mark(scope, names_in(text), _RENAMED.get(kind, kind))
+    elif kind in ("procedure", "enumerator"):
+        entities = take_group(text)[1] if kind == "procedure" else text
+        for entity in split(split(entities, "::")[-1]):
+            symbol = scope.declare(leading_name(entity))
+            symbol.category = "parameter" if kind == "enumerator" else kind
+            symbol.type = TypeSpec("integer", "4") if kind == "enumerator" else None
+    elif kind == "bind":
+        _mark(scope, names_in(take_group(text)[1]), "volatile")
+    elif kind == "save" and not text:
+        scope.saves_all = True
+    elif kind in _PLAIN_ATTRIBUTES:
+        for entity in split(text):
+            if not entity.startswith("/"):
+                _give(_entity(scope, entity)[0], kind)
+
+
+def _interface_dummies(unit: Unit, host: Scope) -> dict[str, Symbol]:
+    symbols = unit_scope(unit, host, host.options).symbols.values()
+    return {symbol.name: symbol for symbol in symbols if symbol.has("dummy", "result")}
+
+
+def _is_statement_function(scope: Scope, node: Node) -> bool:
+    found = re.fullmatch(rf"({NAME})\(((?:{NAME},?)*)\)", split_assignment(node.text)[0])
+    known = scope.find(found[1]) if found else None
+    if not found or (known and (known.bounds or known.category == "procedure")):
+        return False
+    node.kind = "statement-function"
+    function = scope.declare(found[1])
+    function.category, function.definition = node.kind, split_assignment(node.text)[1]
+    function.members = {name: scope.find(name) or Symbol(name, scope) for name in items(found[2])}
+    _mark(scope, names_in(function.definition) - function.members.keys(), "captured")
+    return True
+
+
+def _fill(scope: Scope, body: list[Node]) -> None:
+    executable = False
+    for node in body:
+        try:
+            if node.kind in NON_EXECUTABLE:
+                _specification(scope, node)
+            elif node.kind == "directive":
+                if node.text.startswith("$ompthreadprivate"):
+                    _mark(scope, names_in(node.text), "threadprivate")
+            elif not executable and node.kind == "other" and not _is_known_action(node.text):
+                raise SyntaxFault(node.text)
+            elif executable or node.kind != "assignment" or not _is_statement_function(scope, node):
+                executable = True
+        except (SyntaxFault, OSError, ValueError, LookupError) as error:
+            scope.problem = (
+                f"the declaration at line {node.first.line} was not understood ({error})"
+            )
+
+
+def _is_known_action(text: str) -> bool:
+    return text.startswith(("nullify", "pause", "sync", "lock", "unlock", "event", "fail"))
+
+
+def unit_scope(unit: Unit, parent: Scope | None, options: FortranOptions) -> Scope:
+    scope = Scope(unit.kind, options, parent)
+    try:
+        if unit.kind == "submodule":
+            symbols = load_module(unit.header.replace(":", "@") + ".smod", options, False)
+            scope.parent = Scope("module", options, uses=[Use(symbols, {}, only=False)])
+        elif unit.kind == "procedure":
+            interface = parent.find(unit.name) if parent else None
+            scope.symbols = dict(interface.members) if interface else {}
+        elif unit.header:
+            _declare_arguments(scope, unit.header, unit.kind == "function")
+        for node in walk(unit.body):
+            if node.kind == "entry":
+                _declare_arguments(scope, node.text.removeprefix("entry"), unit.kind == "function")
+    except (SyntaxFault, OSError, ValueError, LookupError) as error:
+        scope.problem = f"the header of '{unit.name}' was not understood ({error})"
+    if unit.type:
+        result = next(symbol for symbol in scope.symbols.values() if symbol.has("result"))
+        result.type = parse_type(unit.type, options)
+    for inner in unit.contained:
+        scope.declare(inner.name).category = "procedure"
+    _fill(scope, unit.body)
+    return scope
+
+
+def associations(text: str) -> list[tuple[str, str]]:
+    """The names and selectors of an ASSOCIATE, SELECT TYPE or SELECT RANK statement."""
+    pairs = (item.rpartition("=>") for item in split(take_group(text[text.index("(") :])[0]))
+    return [(name or selector, selector) for name, _, selector in pairs]
+
+
+def construct_scope(node: Node, branch: Node, parent: Scope) -> Scope:
+    """The scope of one branch of a construct; most have none of their own."""
+    if node.kind == "block":
+        scope = Scope("block", parent.options, parent)
+        _fill(scope, node.body)
+        return scope
+    if node.kind not in ("associate", "select-type"):
+        return parent
+    scope = Scope("associate", parent.options, parent)
+    for name, selector in associations(node.text):
+        symbol = scope.declare(name)
+        symbol.category, symbol.definition = "associate", selector
+        _mark(scope, names_in(selector), "associated")
+        if node.text.startswith("selectrank"):
+            symbol.category = "other"
+        elif guard := re.match(r"(?:type|class)is\(", branch.text):
+            type = take_group(branch.text[guard.end() - 1 :])[0]
+            symbol.type = parse_type(f"type({type})", parent.options)
+    return scope

@@ -1,0 +1,215 @@
+"""The Fortran that goes before a site: it calls the launcher, and skips the original on success.
+
+It stands in a BLOCK, so the procedure's own declarations stay as they are. Every variable is passed
+to a dummy of the type that the front end took it to have, so the compiler checks that as well.
+"""
+
+from dataclasses import dataclass
+
+from kgbuild.analysis import effects
+from kgbuild.frontend.fortran.host_variables import FIRST_WORD, WORDS, HostScalar
+from kgbuild.frontend.fortran.regions import HOST_INTRINSICS, LoweredRegion
+from kgbuild.frontend.fortran.values import FType
+from kgbuild.ir.nodes import Const, Expr, Op, Var
+from kgbuild.ir.site import ArrayArgument, Plan, ScalarArgument, Signature
+from kgbuild.ir.walk import kernels, variables
+
+GATE_MODULE, GATES = "kgq_gates", "kgq_gate"
+GATE_SYMBOL = f"__{GATE_MODULE}_MOD_{GATES}"
+_CLOSED = 2**62
+_INFIX = {"add": "+", "sub": "-", "mul": "*"}
+
+
+def gate_module(site_count: int) -> list[str]:
+    return [f"module {GATE_MODULE}", f"integer(8) :: {GATES}(0:{site_count - 1}) = 0", "end module"]
+
+
+def _fortran(expr: Expr, texts: dict[Var, str], exact: bool) -> str | None:
+    """An integer expression as host code; without `exact`, one of about the same size."""
+    if isinstance(expr, Const):
+        return f"({expr.value}_8)"
+    if isinstance(expr, Var):
+        return texts.get(expr) if expr.type.is_int else None
+    if not isinstance(expr, Op) or not expr.type.is_int:
+        return None
+    args = [_fortran(arg, texts, exact) for arg in expr.args]
+    if None in args:
+        return None
+    is_division = expr.name == "div" and isinstance(expr.args[1], Const) and expr.args[1].value != 0
+    if expr.name in _INFIX or is_division:
+        return f"({args[0]}{_INFIX.get(expr.name, '/')}{args[1]})"
+    if expr.name in ("cast", "narrow") or (expr.name in ("min", "max") and not exact):
+        return f"(0_8+{args[0]})"
+    return f"(-{args[0]})" if expr.name == "neg" else None
+
+
+def _used_inputs(plan: Plan) -> set[Var]:
+    bodies = tuple(stmt for variant in plan.variants for stmt in variant.body)
+    elements = [*effects.elements(bodies), *(element for _, element in plan.preloads)]
+    layout = [x for e in elements for d in e.array.dims for x in (d.lower, d.extent, d.stride) if x]
+    indices = [index for element in elements for index in element.indices]
+    conditions = [variant.condition for variant in plan.variants]
+    return effects.read(bodies) | variables(*layout, *indices, *conditions, *plan.requirements)
+
+
+@dataclass(frozen=True)
+class HostCall:
+    signature: Signature
+    lines: list[str]
+
+
+class _Writer:
+    def __init__(self, lowered: LoweredRegion, plan: Plan) -> None:
+        self.lowered, self.plan, self.host = lowered, plan, lowered.host
+        self.dummies = ["integer(8), intent(inout) :: d0(*)"]
+        self.actuals = [WORDS]
+        self.locals = [f"integer(8) :: {WORDS}(0:{FIRST_WORD + len(self.host.words) - 1})"]
+        self.results: list[str] = []
+        self.texts = self.host.word_texts() | {
+            lowered.incoming[scalar.variables[0]]: scalar.text
+            for scalar in self.host.scalars.values()
+            if not scalar.is_optional
+        }
+
+    def argument(self, actual: str, type: FType, attributes: str, shape: str = "") -> None:
+        self.dummies.append(f"{type}, {attributes} :: d{len(self.dummies)}{shape}")
+        self.actuals.append(actual)
+
+    def scalars(self) -> tuple[ScalarArgument, ...]:
+        used, arguments = _used_inputs(self.plan), []
+        for scalar in self.host.scalars.values():
+            parts = [self.lowered.incoming[variable] for variable in scalar.variables]
+            if scalar.by_address or not used.isdisjoint(parts):
+                passing = "intent(in), optional" if scalar.by_address else "value"
+                self.argument(scalar.text, scalar.type, passing)
+                written = not self.lowered.written.isdisjoint(scalar.variables)
+                size = scalar.type.kind * len(parts)
+                arguments.append(
+                    ScalarArgument(parts[0], size, scalar.by_address, written, *parts[1:])
+                )
+        return tuple(arguments)
+
+    def arrays(self) -> tuple[ArrayArgument, ...]:
+        bodies = tuple(stmt for variant in self.plan.variants for stmt in variant.body)
+        stored, arguments = set(effects.stored(bodies)), []
+        for each in self.host.arrays.values():
+            # TARGET makes the compiler allow for any element changing, not just the one passed.
+            intent = f"target, intent({'inout' if each.array in stored else 'in'})"
+            for element in each.elements:
+                self.argument(element, each.type, intent, "(*)" * each.is_constant)
+            arguments.append(ArrayArgument(each.array, each.strided_dims))
+        return tuple(arguments)
+
+    def result(self, scalar: HostScalar) -> tuple[Var, ...]:
+        base = {"complex": "real"}.get(scalar.type.base, scalar.type.base)
+        type = FType(base, 4 if base == "logical" else scalar.type.kind)
+        names = [f"kgq_result{len(self.locals) + n}" for n in range(len(scalar.variables))]
+        for name in names:
+            self.locals.append(f"{type} :: {name}")
+            self.argument(name, type, "intent(out)")
+        guard = f"if (present({scalar.text})) " * scalar.is_optional
+        suffixes = ("%re", "%im") if len(names) > 1 else ("",)
+        self.results += [
+            f"{guard}{scalar.text}{s} = {n}" for s, n in zip(suffixes, names, strict=True)
+        ]
+        return scalar.variables
+
+    def signature(self) -> Signature:
+        scalars, arrays = self.scalars(), self.arrays()
+        outputs = [
+            s for s in self.host.scalars.values() if not self.plan.outputs.isdisjoint(s.variables)
+        ]
+        results = tuple(variable for scalar in outputs for variable in self.result(scalar))
+        return Signature(tuple(self.host.word_texts()), scalars, arrays, results)
+
+    def words(self) -> list[str]:
+        lines = []
+        for word, name in zip(
+            self.host.words.values(), self.host.word_texts().values(), strict=True
+        ):
+            assignment = f"{name} = {word.text}"
+            lines += (
+                [f"{name} = 0", f"if ({word.guard}) {assignment}"] if word.guard else [assignment]
+            )
+        return lines
+
+    def reallocation(self) -> list[str]:
+        """Gives the array its new shape here, or the host would have to run the assignment."""
+        wanted = self.lowered.reallocation
+        target = wanted and self.host.arrays[wanted.name]
+        if not wanted or not target or (target.array.may_alias and target.root.has("target")):
+            return []
+        if (
+            target.array in effects.loaded(self.lowered.region.body)
+            or wanted.current == wanted.shape
+        ):
+            return []
+        own = variables(*wanted.current, *(dim.lower for dim in target.array.dims))
+        extents, lowers, currents = (
+            [_fortran(each, self.texts, exact=True) for each in exprs]
+            for exprs in (wanted.shape, wanted.lower, wanted.current)
+        )
+        if None in extents + lowers or own & variables(*wanted.shape, *wanted.lower):
+            return []
+        differs = " .or. ".join(f"{a} /= {b}" for a, b in zip(currents, extents, strict=True))
+        bounds = ",".join(f"{low}:{low}+{n}-1" for low, n in zip(lowers, extents, strict=True))
+        return [
+            f"if (allocated({wanted.name}) .and. ({differs})) deallocate({wanted.name})",
+            f"if (.not. allocated({wanted.name})) allocate({wanted.name}({bounds}))",
+            *self.words(),
+        ]
+
+    def size(self) -> str:
+        widest = max(kernels(self.plan.variants[0].body), key=lambda kernel: len(kernel.axes))
+        ends = (
+            [_fortran(end, self.texts, exact=False) for end in (a.upper, a.lower)]
+            for a in widest.axes
+        )
+        return "*".join(
+            ["1_8", *(f"({upper}-{lower}+1_8)" for upper, lower in ends if upper and lower)]
+        )
+
+
+def _test(scalar: HostScalar) -> str:
+    return "" if scalar.type.base == "logical" else "== 0"
+
+
+def host_call(
+    lowered: LoweredRegion, plan: Plan, number: int, symbol: str, skip_label: int
+) -> HostCall:
+    writer = _Writer(lowered, plan)
+    signature = writer.signature()
+    dummies = ",".join(f"d{n}" for n in range(len(writer.dummies)))
+    conditions = [f"{GATES}({number}) < {_CLOSED}_8", *lowered.host.guards]
+    # A BLOCK would make its own any implicitly typed variable that it is the first to name.
+    implicit = [
+        name for name in lowered.host.scalars if "%" not in name and not lowered.scope.find(name)
+    ]
+    lines = [
+        *(
+            f"if (.false. .and. {name} {_test(lowered.host.scalars[name])}) continue"
+            for name in implicit
+        ),
+        "block",
+        f"use {GATE_MODULE}, only: {GATES}",
+        f"intrinsic :: {', '.join(HOST_INTRINSICS)}",
+        "interface",
+        f"pure subroutine {symbol}({dummies}) bind(c)",
+        *writer.dummies,
+        "end subroutine",
+        "end interface",
+        *writer.locals,
+        *(f"if ({condition}) then" for condition in conditions),
+        *writer.words(),
+        *writer.reallocation(),
+        f"{WORDS}(1) = {writer.size()}",
+        f"if ({WORDS}(1) >= {GATES}({number})) then",
+        f"{WORDS}(0) = 0",
+        f"call {symbol}({','.join(writer.actuals)})",
+        f"if ({WORDS}(0) /= 0) then",
+        *writer.results,
+        f"goto {skip_label}",
+        *["end if"] * (len(conditions) + 2),
+        "end block",
+    ]
+    return HostCall(signature, lines)

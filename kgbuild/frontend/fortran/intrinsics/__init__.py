@@ -1,0 +1,42 @@
+"""Fortran's intrinsic functions. To add one, register a function in the file for its kind."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TYPE_CHECKING
+
+from kgbuild.frontend.fortran.intrinsics import bits, inquiry, numeric, rearranging, reducing
+from kgbuild.frontend.fortran.intrinsics.table import INTRINSICS, unsupported_form
+from kgbuild.frontend.fortran.syntax import Argument, Range
+from kgbuild.frontend.fortran.values import Value
+from kgbuild.report.remarks import Refusal, Verdict
+
+if TYPE_CHECKING:
+    from kgbuild.frontend.fortran.expressions import Expressions
+
+__all__ = ["bits", "call", "inquiry", "numeric", "rearranging", "reducing"]
+
+
+def call(name: str, arguments: tuple[Argument, ...], lower: Expressions) -> Value:
+    if name in inquiry.ASKED_OF_THE_HOST:
+        return inquiry.ask_host(name, arguments, lower)
+    if name not in INTRINSICS:
+        raise Refusal(Verdict.CALL, f"it calls '{name}'")
+    positional, named = [], {}
+    for argument in arguments:
+        if isinstance(argument.value, Range):
+            raise Refusal(Verdict.UNSUPPORTED_TYPE, f"it takes a substring of '{name}'")
+        value = lower.value(argument.value)
+        if argument.keyword and name not in ("min", "max"):
+            named[argument.keyword] = value
+        else:
+            positional.append(value)
+    signature = inspect.signature(INTRINSICS[name])
+    required = sum(each.default is each.empty for each in signature.parameters.values()) - 1
+    for argument in arguments[2 if name in ("min", "max") else required :]:
+        inquiry.require_presence(argument, lower)
+    try:
+        signature.bind(lower, *positional, **named)
+    except TypeError:
+        raise unsupported_form(f"'{name}' with these arguments") from None
+    return INTRINSICS[name](lower, *positional, **named)

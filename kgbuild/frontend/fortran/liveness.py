@@ -1,0 +1,151 @@
+"""Whether a procedure reads a variable after a site, judged by name on its flow graph."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
+from kgbuild.frontend.fortran.keywords import jump_targets, split_assignment
+from kgbuild.frontend.fortran.symbols import Scope, Symbol
+from kgbuild.frontend.fortran.text import NAME, names_in
+from kgbuild.frontend.fortran.tree import Node, Unit, walk
+
+# Without blanks, these run into the name that follows them.
+_GLUED = re.compile(
+    r"call|goto|return|errorstop|stop|print\d*|read\d*|rewind|backspace|endfile|flush|pause"
+)
+_COUNTED_DO = re.compile(rf"do\d*,?({NAME})=(.*)")
+_SHARED = ("dummy", "result", "common", "equivalence", "target", "pointer", "volatile")
+
+
+def mentions(node: Node) -> set[str]:
+    """The names in a statement, and for a construct in those that open its branches."""
+    texts = [head.text for head, _ in node.branches] or [node.text]
+    if node.kind == "do":
+        texts = [re.sub(r"^do\d*", "", node.text)]
+    elif glued := _GLUED.match(node.text):
+        texts.append(node.text[glued.end() :])
+    return set().union(*map(names_in, texts))
+
+
+def _uses_and_definition(node: Node) -> tuple[set[str], str | None]:
+    if node.kind == "assignment":
+        target, value = split_assignment(node.text)
+        if re.fullmatch(NAME, target):
+            return names_in(value), target
+    elif node.kind == "do" and (header := _COUNTED_DO.match(node.text)):
+        return names_in(header[2]), header[1]
+    elif node.kind in ("deallocate", "directive", "statement-function", "format"):
+        return set(), None
+    elif node.kind == "if-statement":
+        return names_in(node.text.removesuffix(node.body[0].text)), None
+    return mentions(node), None
+
+
+class Liveness:
+    def __init__(self, unit: Unit, scope: Scope, inner: list[Scope], host_names: set[str]) -> None:
+        self.unit, self.scope, self.inner, self.host_names = unit, scope, inner, host_names
+        self.successors: dict[Node, list[Node]] = {}
+        self.following: dict[Node, list[Node]] = {}  # where control goes once a node is done
+        self.again: dict[Node, list[Node]] = {}  # and at the end of its body
+        self.effects: dict[Node, tuple[set[str], str | None]] = {}
+
+    def _link(self, body: list[Node], after: list[Node], around: list[Node]) -> None:
+        for position, node in enumerate(body):
+            following = self.following[node] = body[position + 1 : position + 2] or after
+            starts = [inner[0] for _, inner in node.branches if inner and node.kind != "type"]
+            certain = node.kind in ("block", "associate") or (
+                node.kind == "if"
+                and node.branches[-1][0].kind == "else"
+                and len(starts) == len(node.branches)
+            )
+            self.successors[node] = starts + ([] if certain else following)
+            self.effects[node] = _uses_and_definition(node)
+            if node.kind in NON_EXECUTABLE and not around:
+                self.effects[node] = set(), None
+            again = following
+            if node.kind == "do":
+                # A counted loop does not evaluate its header again, but a DO WHILE does.
+                again = [*following, *(starts if _COUNTED_DO.match(node.text) else [node])]
+            self.again[node] = again
+            for _, inner in node.branches:
+                self._link(inner, again, [*around, node])
+            if node.kind in ("exit", "cycle"):
+                name = node.text.removeprefix(node.kind)
+                outer = next(
+                    n for n in reversed(around) if (n.name == name if name else n.kind == "do")
+                )
+                self.successors[node] = (self.following if node.kind == "exit" else self.again)[
+                    outer
+                ]
+            elif node.kind in ("return", "stop") or re.fullmatch(r"goto\d+", node.text):
+                self.successors[node] = []
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        self._link(self.unit.body, [], [])
+        nodes = list(walk(self.unit.body))
+        labels: dict[int, list[Node]] = {}
+        for node in nodes:
+            if node.first.label is not None:
+                labels.setdefault(node.first.label, []).append(node)
+        for node in nodes:
+            targets: Iterable[int] = jump_targets(node.kind, node.text)
+            if node.kind == "goto" and not targets:
+                targets = labels
+            reached = [each for label in targets for each in labels.get(label, [])]
+            self.successors[node] = self.successors[node] + reached
+        return nodes
+
+    @cached_property
+    def _escaping(self) -> set[str]:
+        """Names that other code can reach, or that mean something else in some construct."""
+        found = set(self.host_names)
+        for unit, scope in zip(self.unit.contained, self.inner, strict=True):
+            found |= set().union(*map(mentions, walk(unit.body))) - scope.symbols.keys()
+        for node in self._nodes:
+            if node.kind in ("associate", "select-type"):
+                for name, selector in associations(node.text):
+                    found |= {name, *names_in(selector)}
+            elif node.kind == "block":
+                found |= construct_scope(node, node, self.scope).symbols.keys()
+        return found
+
+    def _is_read_from(self, starts: list[Node], name: str, ignored: set[Node]) -> bool:
+        seen, pending = set(starts), list(starts)
+        while pending:
+            node = pending.pop()
+            uses, definition = self.effects[node]
+            if name in uses and node not in ignored:
+                return True
+            if definition != name:
+                fresh = [each for each in self.successors[node] if each not in seen]
+                seen.update(fresh)
+                pending += fresh
+        return False
+
+    def is_live_after(self, site: list[Node], name: str, symbol: Symbol) -> bool:
+        scope = self.scope
+        if symbol.scope.kind == "block" and symbol.category == "variable":
+            is_own = not symbol.has("save", *_SHARED)
+        else:
+            is_own = symbol.scope is scope and symbol.category == "variable"
+            is_own = is_own and not symbol.has(*_SHARED) and name not in self._escaping
+        if not is_own or any(scope.is_marked(name, mark) for mark in ("namelist", "captured")):
+            return True
+        if symbol.scope.kind == "block":
+            return self._is_read_in_block(site, name)
+        # The planner sees for itself whether a loop reads an array's earlier values.
+        ignored = set(walk(site)) if symbol.bounds and len(site) == 1 else set()
+        entries = [self._nodes[0], *(node for node in self._nodes if node.kind == "entry")]
+        saved = symbol.has("save") or scope.saves_all or scope.options.all_saved
+        saved = saved or scope.is_marked(name, "data") or bool(symbol.bounds)
+        starts = self.following[site[-1]] + (entries if saved and scope.kind != "program" else [])
+        return self._is_read_from(starts, name, ignored)
+
+    def _is_read_in_block(self, site: list[Node], name: str) -> bool:
+        inside = set(walk(site))
+        others = (n for n in self._nodes if n not in inside and n.kind not in NON_EXECUTABLE)
+        return any(name in mentions(node) for node in others) or self._is_read_from(
+            site[:1], name, set()
+        )

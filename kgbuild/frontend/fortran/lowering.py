@@ -1,0 +1,304 @@
+"""Lowers executable statements to IR."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from kgbuild.frontend.fortran import directives
+from kgbuild.frontend.fortran.assignments import Assignments
+from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
+from kgbuild.frontend.fortran.expressions import Expressions
+from kgbuild.frontend.fortran.index_spaces import Count, IndexSpace, forall, locality
+from kgbuild.frontend.fortran.jumps import Targets, lower_sequence
+from kgbuild.frontend.fortran.keywords import INPUT_OUTPUT, jump_targets
+from kgbuild.frontend.fortran.locals import associate_name, block_variables, private_copies
+from kgbuild.frontend.fortran.symbols import Symbol
+from kgbuild.frontend.fortran.syntax import Range, parse, parse_argument
+from kgbuild.frontend.fortran.text import NAME, leading_name, names_in, split, take_group
+from kgbuild.frontend.fortran.tree import Node, walk
+from kgbuild.frontend.fortran.values import unsupported
+from kgbuild.ir.build import add, all_of, any_of, cast, fresh, fresh_name, mul, narrow, op
+from kgbuild.ir.nodes import TRUE, Block, Body, Break, Expr, For, If, Repeat
+from kgbuild.ir.types import BOOL, I64
+from kgbuild.report.remarks import Refusal, Verdict
+
+_DO = re.compile(rf"do\d*,?(?:({NAME})=|(while|concurrent)(?=\())?(.*)")
+
+
+class Lowering:
+    def __init__(self, lower: Expressions) -> None:
+        self.lower, self.code = lower, lower.code
+        self.assignments = Assignments(lower)
+        # The enclosing constructs, each with the blocks that EXIT and CYCLE leave.
+        self.constructs: list[tuple[Node, str, str]] = []
+        self.private: set[str] = set()  # to each OpenMP thread
+        self.replicated = False  # in an OpenMP region, outside any construct that shares work
+
+    def sequence(self, nodes: list[Node], targets: Targets) -> None:
+        grouped, position = [], 0
+        while position < len(nodes):
+            node, end = nodes[position], position + 1
+            if node.kind == "directive":
+                end = directives.construct_end(nodes, position)
+                node = replace(node, branches=[(node, nodes[position + 1 : end])])
+            grouped.append(node)
+            position = end
+        lower_sequence(grouped, targets, self.code, self.statement)
+
+    def body(self, nodes: list[Node], targets: Targets) -> Body:
+        return self.code.collect(lambda: self.sequence(nodes, targets))
+
+    def condition(self, text: str) -> Expr:
+        test = self.lower.value(parse(take_group(text[text.index("(") :])[0])).expr()
+        if test.type != BOOL:
+            raise unsupported("a condition that is not logical")
+        return test
+
+    def statement(self, node: Node, targets: Targets) -> None:
+        self.code.line = node.first.line
+        try:
+            if self.replicated:
+                self._check_replicated(node)
+            out, again = fresh_name("exit"), fresh_name("cycle")
+            self.constructs.append((node, out, again))
+            body = self.code.collect(lambda: self._dispatch(node, targets))
+            self.constructs.pop()
+        except Refusal as refusal:
+            if "at line" in refusal.reason:
+                raise
+            raise Refusal(refusal.verdict, f"{refusal.reason} at line {self.code.line}") from None
+        self.code.emit(*([Block(out, body)] if node.name or node.kind == "do" else body))
+
+    def _dispatch(self, node: Node, targets: Targets) -> None:
+        kind = node.kind.removesuffix("-statement")
+        if kind == "assignment":
+            self.assignments.assign(node)
+        elif kind == "where":
+            self.assignments.where(node)
+        elif kind == "forall":
+            forall(node, self.assignments)
+        elif kind == "if":
+            self._if(node.branches, node.kind == "if", targets)
+        elif kind in ("do", "select", "block", "associate", "directive", "goto"):
+            getattr(self, f"_{kind}")(node, targets)
+        elif kind == "arithmetic-if":
+            self._arithmetic_if(node, targets)
+        elif kind in ("exit", "cycle"):
+            self._leave(node)
+        elif kind == "call":
+            raise Refusal(Verdict.CALL, f"it calls '{leading_name(node.text[4:])}'")
+        elif kind in INPUT_OUTPUT:
+            raise Refusal(Verdict.INPUT_OUTPUT, f"it has a {kind.upper()} statement")
+        elif kind in ("return", "stop", "errorstop"):
+            raise Refusal(Verdict.EARLY_EXIT, f"it can be left by {kind.upper()}")
+        elif kind not in NON_EXECUTABLE and kind != "continue":
+            raise unsupported(
+                "a statement that cannot run on a device" if kind == "other" else kind.upper()
+            )
+
+    def _if(
+        self, branches: list[tuple[Node, list[Node]]], is_construct: bool, targets: Targets
+    ) -> None:
+        if not branches:
+            return
+        (head, nodes), line = branches[0], branches[0][0].first.line
+        self.code.line = line
+        test = TRUE if head.kind == "else" else self.condition(head.text)
+        if is_construct:
+            then = self.body(nodes, targets)
+        else:
+            then = self.code.collect(lambda: self.statement(nodes[0], targets))
+        otherwise = self.code.collect(lambda: self._if(branches[1:], is_construct, targets))
+        self.code.emit(*(then if test == TRUE else [If(test, then, otherwise, line)]))
+
+    def _select(self, node: Node, targets: Targets) -> None:
+        key = self.code.pin(self.lower.value(parse(take_group(node.text[10:])[0])).expr())
+
+        def matches(text: str) -> Expr:
+            case = parse_argument(text).value
+            limits = (
+                [("ge", case.start), ("le", case.stop)]
+                if isinstance(case, Range)
+                else [("eq", case)]
+            )
+            return all_of(
+                op(name, key, cast(self.lower.value(n).expr(), key.type)) for name, n in limits if n
+            )
+
+        chain: Body = ()
+        cases = sorted(node.branches[1:], key=lambda branch: not branch[0].text.startswith("case("))
+        for head, nodes in reversed(cases):
+            body = self.body(nodes, targets)
+            if head.text.startswith("case("):
+                test = any_of(map(matches, split(take_group(head.text[4:])[0])))
+                body = (If(test, body, chain, head.first.line),)
+            chain = body
+        self.code.emit(*chain)
+
+    def _do(self, node: Node, targets: Targets) -> None:
+        header, line = _DO.fullmatch(node.text), node.first.line
+        assert header
+        again = self.constructs[-1][2]
+
+        def iteration() -> None:
+            self.code.emit(Block(again, self.body(node.body, targets)))
+
+        outer = self.code.temporaries
+        if header[1]:
+            self._counted(header[1], header[3], lambda: self._with_own_temporaries(iteration), line)
+        elif header[2] == "concurrent":
+            controls, clauses = take_group(header[3])
+            self._concurrent(controls, clauses, lambda: self._with_own_temporaries(iteration))
+        else:
+            with self.code.capture() as body:
+                if header[2]:
+                    self.code.emit(
+                        If(self.condition(header[3]), (), (Break(self.constructs[-1][1], line),))
+                    )
+                iteration()
+            self.code.emit(Repeat(tuple(body), line))
+        self.code.temporaries = outer
+
+    def _with_own_temporaries(self, build: Callable[[], None]) -> None:
+        self.code.temporaries = []
+        build()
+
+    def _counted(self, name: str, limits: str, iteration: Callable[[], None], line: int) -> None:
+        variable = self.lower.value(parse(name))
+        if variable.type.base != "integer" or variable.put is None:
+            raise unsupported("a DO loop that does not count in integers")
+        type, put = variable.type.ir, variable.put
+        count = Count.of(
+            [cast(self.lower.value(parse(text)).expr(), type) for text in split(limits)], self.lower
+        )
+        counter = fresh(name, I64)
+        with self.code.capture() as body:
+            put((), narrow(count.value(counter), type))
+            iteration()
+        self.code.line = line
+        self.code.emit(
+            replace(count.loop(counter, tuple(body), line), private=tuple(self.code.temporaries))
+        )
+        put((), narrow(add(count.start, mul(op("max", count.trips, 0), count.step)), type))
+
+    def _concurrent(self, controls: str, clauses: str, iteration: Callable[[], None]) -> None:
+        def with_locals(_: object) -> None:
+            names = private_copies(
+                locality(clauses, "local"), locality(clauses, "local_init"), self.lower
+            )
+            with self.lower.within(self.lower.scope, {**self.lower.names, **names}):
+                iteration()
+
+        (nest,) = IndexSpace(controls, self.lower).nest(with_locals)
+        assert isinstance(nest, For)
+        self.code.emit(replace(nest, private=tuple(self.code.temporaries)))
+
+    def _leave(self, node: Node) -> None:
+        name = node.text.removeprefix(node.kind)
+        for construct, out, again in reversed(self.constructs):
+            if construct.name == name if name else construct.kind == "do":
+                self.code.emit(Break(out if node.kind == "exit" else again, node.first.line))
+                return
+        raise Refusal(Verdict.EARLY_EXIT, f"it can be left by {node.kind.upper()}")
+
+    def _jump(self, label: int, targets: Targets) -> Break:
+        if label not in targets:
+            raise Refusal(Verdict.EARLY_EXIT, f"it can be left by a jump to label {label}")
+        return Break(targets[label], self.code.line)
+
+    def _goto(self, node: Node, targets: Targets) -> None:
+        breaks = [self._jump(label, targets) for label in jump_targets(node.kind, node.text)]
+        if not breaks:
+            raise unsupported("an assigned GOTO")
+        if not node.text.startswith("goto("):
+            self.code.emit(*breaks)
+            return
+        choice = self.code.pin(
+            self.lower.value(parse(take_group(node.text[4:])[1].lstrip(","))).expr()
+        )
+        self.code.emit(
+            *(If(op("eq", choice, n), (jump,)) for n, jump in enumerate(breaks, start=1))
+        )
+
+    def _arithmetic_if(self, node: Node, targets: Targets) -> None:
+        value = self.code.pin(self.lower.value(parse(take_group(node.text[2:])[0])).expr())
+        below, zero, above = ((self._jump(n, targets),) for n in jump_targets(node.kind, node.text))
+        not_above = below if below == zero else (If(op("lt", value, 0), below, zero),)
+        self.code.emit(If(op("le", value, 0), not_above, above))
+
+    def _block(self, node: Node, targets: Targets) -> None:
+        if node.text == "critical":
+            raise unsupported("CRITICAL")
+        scope = construct_scope(node, node, self.lower.scope)
+        with self.lower.within(scope, block_variables(scope, self.lower)):
+            self.sequence(node.body, targets)
+
+    def _associate(self, node: Node, targets: Targets) -> None:
+        names = {
+            name: associate_name(parse(text), self.lower) for name, text in associations(node.text)
+        }
+        with self.lower.within(self.lower.scope, {**self.lower.names, **names}):
+            self.sequence(node.body, targets)
+
+    def _directive(self, node: Node, targets: Targets) -> None:
+        if not directives.is_transparent(node) or re.search(
+            r"default\((first)?private|linear\(", node.text
+        ):
+            raise Refusal(Verdict.DIRECTIVE, "it has an OpenMP directive that is not supported")
+        private = directives.clause_names(node, "private")
+        copied = directives.clause_names(node, "firstprivate")
+        kept = directives.clause_names(node, "lastprivate")
+        if directives.is_region(node):
+            self._check_region(node)
+            private |= (
+                set(_do_variables(node.body)) - directives.clause_names(node, "shared") - copied
+            )
+            kept = kept.union(
+                *(
+                    directives.clause_names(n, "lastprivate")
+                    for n in walk(node.body)
+                    if n.kind == "directive"
+                )
+            )
+        names = private_copies(sorted(private - kept), sorted(copied - kept), self.lower)
+        outer = self.replicated, self.private
+        self.private = names.keys() | (set() if directives.is_region(node) else self.private)
+        self.replicated = (outer[0] or directives.is_region(node)) and not directives.shares_work(
+            node
+        )
+        with self.lower.within(self.lower.scope, {**self.lower.names, **names}):
+            self.sequence(node.body, targets)
+        self.replicated, self.private = outer
+
+    def _check_region(self, node: Node) -> None:
+        for name in set().union(*(names_in(inner.text) for inner in walk(node.body))):
+            symbol = self.lower.scope.find(name)
+            if self.lower.scope.is_marked(name, "threadprivate") or (
+                symbol
+                and (
+                    symbol.has("threadprivate")
+                    or (symbol.has("common") and _has_threadprivate(symbol))
+                )
+            ):
+                raise Refusal(
+                    Verdict.DIRECTIVE, f"its OpenMP region uses the threadprivate '{name}'"
+                )
+
+    def _check_replicated(self, node: Node) -> None:
+        """Every thread would run this, so it may do no more than set private scalars and branch."""
+        target = leading_name(node.text) if node.kind == "assignment" else None
+        if node.kind in ("where", "forall", "where-statement", "forall-statement") or (
+            target and target not in self.private
+        ):
+            raise Refusal(Verdict.DIRECTIVE, "its OpenMP region does more than share out loops")
+
+
+def _has_threadprivate(symbol: Symbol) -> bool:
+    return any("threadprivate" in marks for marks in symbol.scope.marks.values())
+
+
+def _do_variables(nodes: list[Node]) -> Iterable[str]:
+    headers = (_DO.fullmatch(node.text) for node in walk(nodes) if node.kind == "do")
+    return (header[1] for header in headers if header and header[1])

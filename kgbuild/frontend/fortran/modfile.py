@@ -1,0 +1,188 @@
+"""Reads gfortran's module files, which hold resolved kinds, bounds and constants."""
+
+import gzip
+import math
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from kgbuild.frontend.fortran.options import FortranOptions
+from kgbuild.frontend.fortran.symbols import Bounds, Scope, Symbol, TypeSpec
+from kgbuild.frontend.fortran.text import SyntaxFault
+from kgbuild.ir.build import const
+from kgbuild.ir.nodes import Const
+from kgbuild.ir.types import BOOL, Type
+
+_VERSIONS = ("15", "16")
+_TOKEN = re.compile(r"'(?:[^']|'')*'|[()]|[^\s()]+")
+_ATTRIBUTES = {
+    "ALLOCATABLE": "allocatable", "POINTER": "pointer", "TARGET": "target", "DUMMY": "dummy",
+    "VOLATILE": "volatile", "ASYNCHRONOUS": "volatile", "IN_COMMON": "common", "VALUE": "value",
+    "OPTIONAL": "optional", "THREADPRIVATE": "threadprivate", "CODIMENSION": "unsupported",
+    "CRAY_POINTEE": "unsupported", "INTRINSIC": "intrinsic", "PDT_TYPE": "unsupported",
+    "IS_BIND_C": "target",
+}  # fmt: skip
+_CATEGORIES = {
+    "VARIABLE": "variable",
+    "PARAMETER": "parameter",
+    "PROCEDURE": "procedure",
+    "DERIVED": "type",
+}
+
+_C_KINDS = {
+    "c_int": 4, "c_short": 2, "c_long": 8, "c_long_long": 8, "c_signed_char": 1, "c_size_t": 8,
+    "c_intptr_t": 8, "c_ptrdiff_t": 8, "c_float": 4, "c_double": 8, "c_float_complex": 4,
+    "c_double_complex": 8, "c_bool": 1, "c_char": 1, "c_intmax_t": 8,
+    **{f"c_int{style}{8 * size}_t": size for size in (1, 2, 4, 8) for style in ("", "_least")},
+}  # fmt: skip
+_ENVIRONMENT = {
+    "real32": 4, "real64": 8, "real128": 16, "input_unit": 5, "output_unit": 6, "error_unit": 0,
+    **{f"int{8 * size}": size for size in (1, 2, 4, 8)},
+}  # fmt: skip
+_INTRINSIC_MODULES = {"iso_c_binding": _C_KINDS, "iso_fortran_env": _ENVIRONMENT}
+
+
+def _nested(text: str) -> list[Any]:
+    stack: list[list[Any]] = [[]]
+    for token in _TOKEN.findall(text):
+        if token == "(":
+            stack.append([])
+        elif token == ")":
+            finished = stack.pop()
+            stack[-1].append(finished)
+        else:
+            stack[-1].append(token.strip("'"))
+    return stack[0]
+
+
+def _constant(expr: list[Any]) -> Const | None:
+    if not expr or expr[0] != "CONSTANT":
+        return None
+    base, size, digits = expr[1][0], int(expr[1][1]), expr[3]
+    if base == "LOGICAL":
+        return const(int(digits), BOOL)
+    if base == "INTEGER" and size <= 8:
+        return const(int(digits), Type("int", size))
+    found = re.fullmatch(r"(-?)0\.([0-9a-f]+)@(-?\d+)", digits) if base == "REAL" else None
+    if not found or size > 8:
+        return None
+    value = math.ldexp(int(found[2], 16), 4 * (int(found[3]) - len(found[2])))
+    return const(-value if found[1] else value, Type("real", size))
+
+
+def _bounds(spec: list[Any]) -> tuple[Bounds, ...]:
+    if not spec:
+        return ()
+    rank, style, limits = int(spec[0]), spec[2], spec[3:]
+    if style == "ASSUMED_RANK":
+        return (Bounds("", ".."),)
+    # A bound that is not a constant is taken from the array at run time.
+    texts = [str(c.value) if (c := _constant(limit)) else "?" if limit else "" for limit in limits]
+    bounds = [Bounds(*texts[2 * dim : 2 * dim + 2]) for dim in range(rank)]
+    if style == "ASSUMED_SIZE":
+        bounds[-1] = Bounds(bounds[-1].lower, "*")
+    return tuple(bounds)
+
+
+class ModuleFile(Mapping[str, Symbol]):
+    def __init__(self, path: Path, options: FortranOptions) -> None:
+        header, _, text = gzip.decompress(path.read_bytes()).decode("latin-1").partition("\n")
+        version = re.match(r"GFORTRAN module version '(\d+)'", header)
+        if not version or version[1] not in _VERSIONS:
+            raise SyntaxFault(f"the format of {path.name}")
+        sections = _nested(text)
+        entries, names = sections[-2:]
+        self.scope = Scope("imported", options)
+        self.entries = {entries[at]: entries[at + 1 : at + 6] for at in range(0, len(entries), 6)}
+        self.numbers = dict(zip(names[::3], names[2::3], strict=True))
+        self.generics = {generic[0] for generic in sections[2]}
+        self.equivalenced = {
+            member[3] for group in sections[4] for member in group if isinstance(member, list)
+        }
+        self.built: dict[str, Symbol] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.numbers)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, name: str) -> Symbol:
+        if name not in self.numbers and name in self.generics:
+            return Symbol(name, self.scope, "procedure")
+        return self._symbol(self.numbers[name])
+
+    def _symbol(self, number: str) -> Symbol:
+        if number in self.built:
+            return self.built[number]
+        name, *_, fields = self.entries[number]
+        attributes, components = fields[:2]
+        rest = fields[3:] if components else fields[2:]
+        symbol = self.built[number] = self._entity(name, attributes, rest[0])
+        formal, *rest = rest[3:]
+        if symbol.category == "parameter":
+            symbol.constant, rest = _constant(rest[0]), rest[1:]
+        if number in self.equivalenced:
+            symbol.attributes.add("equivalence")
+        if symbol.category == "type":
+            self._add_components(symbol, components, extends=attributes[6] != "0")
+        elif symbol.category == "procedure":
+            dummies = [self._symbol(each) for each in formal if each != "0"]
+            symbol.members = {dummy.name: dummy for dummy in dummies}
+            if rest[1] != "0" and (result := self.entries[rest[1]][0]) != name:
+                symbol.members[result] = Symbol(result, self.scope, "other")
+        else:
+            symbol.bounds = _bounds(rest[0])
+        return self._unwrap_class(symbol, fields[3 if components else 2])
+
+    def _entity(self, name: str, attributes: list[str], type: list[Any]) -> Symbol:
+        symbol = Symbol(name, self.scope, _CATEGORIES.get(attributes[0], "other"))
+        symbol.attributes = {_ATTRIBUTES[word] for word in attributes[5:] if word in _ATTRIBUTES}
+        base = type[0].lower()
+        if base in ("derived", "class"):
+            symbol.type = TypeSpec("derived", definition=lambda: self._symbol(type[1]))
+        else:
+            symbol.type = TypeSpec(base, type[1])
+        return symbol
+
+    def _unwrap_class(self, symbol: Symbol, type: list[Any]) -> Symbol:
+        """A polymorphic entity is stored as a container, whose `_data` is the entity itself."""
+        if type[0] == "CLASS" and symbol.category == "variable":
+            data = self.entries[type[1]][-1][1][0]
+            attributes = next(
+                f for f in data[4:] if f and isinstance(f, list) and "UNKNOWN-INTENT" in f
+            )
+            symbol.type = self._entity("", attributes, data[2]).type
+            symbol.bounds = _bounds(data[3])
+            held = {"ALLOCATABLE": "allocatable", "CLASS_POINTER": "pointer"}
+            symbol.attributes |= {"class", *(held[word] for word in attributes if word in held)}
+        return symbol
+
+    def _add_components(self, symbol: Symbol, components: list[Any], extends: bool) -> None:
+        for _, name, type, shape, *others in components:
+            attributes = next(f for f in others if isinstance(f, list) and "UNKNOWN-INTENT" in f)
+            component = self._entity(name, attributes, type)
+            component.category = "procedure" if "PROC_POINTER" in attributes else "variable"
+            component.bounds = _bounds(shape)
+            symbol.members[name] = self._unwrap_class(component, type)
+        if extends:
+            symbol.parent_type = next(iter(symbol.members.values())).type
+
+
+def _intrinsic_module(values: dict[str, int], options: FortranOptions) -> dict[str, Symbol]:
+    scope = Scope("imported", options)
+    type = TypeSpec("integer")
+    return {n: Symbol(n, scope, "parameter", type, definition=str(v)) for n, v in values.items()}
+
+
+@cache
+def load_module(file_name: str, options: FortranOptions, intrinsic: bool) -> Mapping[str, Symbol]:
+    folders = (*(() if intrinsic else options.module_dirs), *options.intrinsic_module_dirs)
+    for folder in folders:
+        if (folder / file_name).is_file():
+            return ModuleFile(folder / file_name, options)
+    if values := _INTRINSIC_MODULES.get(file_name.removesuffix(".mod")):
+        return _intrinsic_module(values, options)
+    raise SyntaxFault(f"the module file {file_name}, which was not found")

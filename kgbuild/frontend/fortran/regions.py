@@ -1,0 +1,83 @@
+"""A run of statements as a region of IR, with what host code must know to launch it."""
+
+from dataclasses import dataclass
+
+from kgbuild.analysis import effects
+from kgbuild.frontend.fortran.assignments import Reallocation
+from kgbuild.frontend.fortran.expressions import Expressions
+from kgbuild.frontend.fortran.host_variables import HostVariables
+from kgbuild.frontend.fortran.liveness import Liveness
+from kgbuild.frontend.fortran.lowering import Lowering
+from kgbuild.frontend.fortran.symbols import Scope
+from kgbuild.frontend.fortran.text import leading_name
+from kgbuild.frontend.fortran.tree import Node
+from kgbuild.frontend.fortran.values import unsupported
+from kgbuild.ir.build import fresh, fresh_name, op, source_name
+from kgbuild.ir.nodes import Assign, Block, Expr, Var
+from kgbuild.ir.site import Region
+from kgbuild.ir.walk import has_load, variables
+
+# Generated host code calls these, in a scope where they cannot be the user's variables.
+HOST_INTRINSICS = ("lbound", "ubound", "present", "allocated", "associated")
+
+
+@dataclass(frozen=True)
+class LoweredRegion:
+    nodes: list[Node]
+    scope: Scope
+    region: Region
+    host: HostVariables
+    incoming: dict[Var, Var]  # the input that holds each scalar's value on entry
+    written: frozenset[Var]
+    reallocation: Reallocation | None  # where the site is one such assignment
+
+
+def _same_shape(reallocation: Reallocation, inputs: frozenset[Var]) -> list[Expr]:
+    if has_load(*reallocation.shape) or not variables(*reallocation.shape) <= inputs:
+        raise unsupported(f"an assignment that may reallocate '{reallocation.name}'")
+    pairs = zip(reallocation.current, reallocation.shape, strict=True)
+    return [op("eq", current, op("max", wanted, 0)) for current, wanted in pairs]
+
+
+def lower_region(
+    nodes: list[Node], scope: Scope, liveness: Liveness, exit_label: int | None = None
+) -> LoweredRegion:
+    """`exit_label` is that of the next statement, to which a jump merely ends the region."""
+    lower = Expressions(scope)
+    lowering, end = Lowering(lower), fresh_name("end")
+    body = (Block(end, lowering.body(nodes, {} if exit_label is None else {exit_label: end})),)
+    host, written = lower.host, frozenset(effects.assigned(body))
+    if changed := host.frozen & written:
+        raise unsupported(
+            f"'{source_name(min(v.name for v in changed))}' both as a variable and as a fixed size or subscript"
+        )
+    if clash := host.names.intersection(HOST_INTRINSICS):
+        raise unsupported(f"a variable named '{min(clash)}'")
+    scalars = [
+        (scalar, variable) for scalar in host.scalars.values() for variable in scalar.variables
+    ]
+    incoming = {v: fresh(v.name, v.type) if v in written else v for _, v in scalars}
+    strides = [a.array.dims[dim].stride for a in host.arrays.values() for dim in a.strided_dims]
+    inputs = frozenset((*incoming.values(), *host.word_texts(), *variables(*strides)))
+    outputs = frozenset(
+        variable
+        for scalar, variable in scalars
+        if not written.isdisjoint(scalar.variables)
+        and liveness.is_live_after(nodes, leading_name(scalar.text), scalar.root)
+    )
+    stored = set(effects.stored(body))
+    dead = frozenset(
+        each.array
+        for each in host.arrays.values()
+        if each.array in stored and not liveness.is_live_after(nodes, each.name, each.root)
+    )
+    reallocations = lowering.assignments.reallocations
+    entry = tuple(
+        Assign(variable, value) for variable, value in incoming.items() if variable != value
+    )
+    requirements = tuple(check for each in reallocations for check in _same_shape(each, inputs))
+    is_alone = reallocations and len(nodes) == 1 and nodes[0].kind == "assignment"
+    region = Region(entry + body, inputs, outputs, dead, requirements)
+    return LoweredRegion(
+        nodes, scope, region, host, incoming, written, reallocations[0] if is_alone else None
+    )

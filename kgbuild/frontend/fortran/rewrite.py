@@ -1,0 +1,85 @@
+"""Edits the user's text by source span. Everything else keeps its line and column."""
+
+import re
+from collections import defaultdict
+
+from kgbuild.frontend.fortran.lines import ENCODING, Line, marker
+from kgbuild.frontend.fortran.reader import Position, Statement
+
+_WIDTH = 60  # of generated text in a line, which then fits fixed form
+_LARGEST_LABEL = 99999
+
+
+class Editor:
+    def __init__(self, lines: list[Line], statements: list[Statement], fixed_form: bool) -> None:
+        self.lines, self.fixed_form = lines, fixed_form
+        self.texts = [line.text for line in lines]
+        self.insertions: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+        used = {statement.label for statement in statements}
+        self.free_labels = (n for n in range(_LARGEST_LABEL, 0, -1) if n not in used)
+
+    def new_label(self) -> int:
+        return next(self.free_labels)
+
+    def _format(self, statement: str) -> list[str]:
+        found = re.match(r"(\d+) ", statement)
+        label, text = (found[1], statement[found.end() :]) if found else ("", statement)
+        pieces = [text[at : at + _WIDTH] for at in range(0, len(text), _WIDTH)]
+        starts = [f"{label:<6}", *["     &"] * (len(pieces) - 1)]
+        ends = [*["" if self.fixed_form else "&"] * (len(pieces) - 1), ""]
+        return ["".join(parts) for parts in zip(starts, pieces, ends, strict=True)]
+
+    def insert_before(self, statement: Statement, new: list[str]) -> None:
+        line, column = statement.start
+        self.insertions[line][column] += new
+
+    def insert_after(self, statement: Statement, new: list[str]) -> None:
+        """What is inserted first goes last, as an outer site is edited before an inner one."""
+        line, column = statement.end
+        self.insertions[line][column][:0] = new
+
+    def _blank(self, start: Position, end: Position) -> None:
+        for index in range(start[0], end[0] + 1):
+            text = self.texts[index]
+            first, last = (
+                start[1] if index == start[0] else 0,
+                end[1] if index == end[0] else len(text),
+            )
+            self.texts[index] = text[:first] + " " * (last - first) + text[last:]
+
+    def remove_label(self, statement: Statement) -> None:
+        line, column = statement.start
+        digits = re.compile(r"[ \d]{1,5}" if self.fixed_form and column < 5 else r"\d+")
+        found = digits.match(
+            self.texts[line], column, 5 if column < 5 and self.fixed_form else column + 5
+        )
+        assert found
+        self._blank(statement.start, (line, found.end()))
+
+    def replace(self, statement: Statement, new: str) -> None:
+        self._blank(statement.start, statement.end)
+        self.insert_before(statement, [new])
+
+    def _pieces(self, index: int) -> list[str]:
+        """The line, cut where text goes in."""
+        cuts = self.insertions[index]
+        text, start, pieces = self.texts[index], 0, []
+        for column in [*sorted(cuts), len(text)]:
+            own = re.sub(r"^(\s*);[\s;]*", lambda m: " " * len(m[0]), text[start:column])
+            is_rest = start > 0 and (own.strip().startswith(("!", "&")) or not own.strip())
+            if own.strip() not in ("", "!$") and not is_rest:
+                pieces.append(" " * start + own)
+            pieces += [part for new in cuts.pop(column, []) for part in self._format(new)]
+            start = column
+        return pieces
+
+    def render(self, path: str, preamble: list[str]) -> bytes:
+        out = [marker(path, 1)] * 2 + [part for new in preamble for part in self._format(new)]
+        expected: tuple[str, int] | None = None
+        for index, line in enumerate(self.lines):
+            for text in self._pieces(index) if index in self.insertions else [self.texts[index]]:
+                if expected != (line.file, line.number):
+                    out.append(marker(line.file, line.number))
+                out.append(text)
+                expected = line.file, line.number + 1
+        return "\n".join([*out, ""]).encode(ENCODING)

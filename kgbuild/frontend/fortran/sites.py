@@ -1,0 +1,295 @@
+"""Chooses the sites of a source: the outermost loops that have threads to offer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from kgbuild.analysis import effects
+from kgbuild.frontend.fortran import directives
+from kgbuild.frontend.fortran.declarations import construct_scope, unit_scope
+from kgbuild.frontend.fortran.jumps import backward_span
+from kgbuild.frontend.fortran.keywords import split_assignment
+from kgbuild.frontend.fortran.liveness import Liveness, mentions
+from kgbuild.frontend.fortran.options import FortranOptions
+from kgbuild.frontend.fortran.regions import LoweredRegion, lower_region
+from kgbuild.frontend.fortran.symbols import Scope
+from kgbuild.frontend.fortran.text import NAME, SyntaxFault, leading_name, names_in
+from kgbuild.frontend.fortran.tree import Node, Unit, jumps, walk
+from kgbuild.ir.build import integer_value
+from kgbuild.ir.nodes import Array, Space
+from kgbuild.ir.site import Planned, Region
+from kgbuild.ir.walk import loops
+from kgbuild.report import wording
+from kgbuild.report.remarks import Refusal, Remark, Verdict
+
+Planner = Callable[[Region, bool], Planned]
+Contain = Callable[[Exception], Refusal]
+
+_SMALLEST_RESIDENT = 8192  # bytes; the runtime keeps nothing smaller on the device
+_REDUCTION = re.compile(
+    r"(?<![\w%])(sum|product|m(ax|in)(val|loc)|count|any|all|dot_product|norm2|iall|iany|i?parity)\("
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    lowered: LoweredRegion
+    planned: Planned
+    procedure: str
+    # Labelled DO loops around the site that end with its last statement.
+    sharing_terminal: list[Node]
+
+    @property
+    def head(self) -> Node:
+        """The statement that the site is known by."""
+        return next(node for node in self.lowered.nodes if node.kind != "directive")
+
+
+@dataclass
+class Selection:
+    sites: list[Site] = field(default_factory=list)
+    remarks: dict[Node, Remark] = field(default_factory=dict)
+
+    def withdraw(self, site: Site, refusal: Refusal) -> None:
+        for node in walk(site.lowered.nodes):
+            if node in self.remarks:
+                message = wording.not_offloaded(refusal.reason)
+                self.remarks[node] = replace(
+                    self.remarks[node], verdict=refusal.verdict, message=message
+                )
+
+    def in_order(self) -> tuple[Remark, ...]:
+        return tuple(
+            self.remarks[node] for node in sorted(self.remarks, key=lambda n: n.first.start)
+        )
+
+
+def _can_be_resident(array: Array) -> bool:
+    size = array.type.size
+    for dim in array.dims:
+        size *= _SMALLEST_RESIDENT if (extent := integer_value(dim.extent)) is None else extent
+    return array.space is Space.PROGRAM and size >= _SMALLEST_RESIDENT
+
+
+def _assignment(node: Node) -> tuple[str, str] | None:
+    action = node.body[0] if node.kind == "if-statement" else node
+    return split_assignment(action.text) if action.kind == "assignment" else None
+
+
+class _Selector:
+    def __init__(
+        self, unit: Unit, liveness: Liveness, planner: Planner, contain: Contain, found: Selection
+    ) -> None:
+        self.contain = contain
+        self.unit, self.liveness, self.planner, self.found = unit, liveness, planner, found
+        self.loops: list[Node] = []  # that the host runs around the statements being looked at
+
+    def remark(self, node: Node, verdict: Verdict, message: str) -> None:
+        self.found.remarks.setdefault(
+            node, Remark(node.first.file, node.first.line, verdict, message)
+        )
+
+    def refuse(self, nodes: list[Node], refusal: Refusal) -> None:
+        for node in nodes:
+            self.remark(node, refusal.verdict, wording.not_offloaded(refusal.reason))
+
+    def lower(self, nodes: list[Node], scope: Scope, following: list[Node]) -> LoweredRegion:
+        try:
+            exit_label = following[0].first.label if following else None
+            return lower_region(nodes, scope, self.liveness, exit_label)
+        except SyntaxFault as fault:
+            raise Refusal(Verdict.UNSUPPORTED_STATEMENT, f"'{fault}' was not understood") from None
+        except Exception as error:
+            raise self.contain(error) from None
+
+    def site(self, lowered: LoweredRegion, launcher_loops: bool = False) -> Site:
+        nodes = lowered.nodes
+        end = nodes[-1].last.label
+        sharing = [loop for loop in self.loops if end is not None and loop.terminal_label == end]
+        if sharing and nodes[-1].kind == "do":
+            outside = [
+                n for n in walk(sharing[0].body) if not n.branches and n not in set(walk(nodes))
+            ]
+            if end in jumps(outside):
+                raise Refusal(
+                    Verdict.EARLY_EXIT, f"an outer loop jumps to its last statement, {end}"
+                )
+        try:
+            planned = self.planner(lowered.region, launcher_loops)
+        except Exception as error:
+            raise self.contain(error) from None
+        return Site(lowered, planned, self.unit.name, sharing)
+
+    def accept(self, site: Site) -> None:
+        self.found.sites.append(site)
+        head, planned = site.head, site.planned
+        self.remark(head, *wording.for_site(planned, head.first.line))
+        for node in walk(site.lowered.nodes):
+            if node.kind == "do":
+                self.remark(
+                    node, *wording.for_inner_loop(planned, node.first.line, head.first.line)
+                )
+
+    def body(self, nodes: list[Node], scope: Scope) -> None:
+        position = 0
+        while position < len(nodes):
+            position += self.step(nodes, position, scope)
+
+    def step(self, nodes: list[Node], start: int, scope: Scope) -> int:
+        """Deals with the statement at `start`, and returns how many statements that took in."""
+        node = nodes[start]
+        if node.kind == "directive":
+            return self.directive(nodes, start, scope)
+        end = backward_span(nodes, start)
+        if end and self.try_parallel(nodes[start:end], scope, nodes[end:]):
+            return end - start
+        if node.kind == "do":
+            self.loop(node, scope, nodes[start + 1 :])
+        elif node.kind.startswith(("where", "forall")) or _assignment(node):
+            return self.statements(nodes, start, scope)
+        elif node.kind in ("if", "select", "select-type", "block", "associate"):
+            for head, inner in node.branches:
+                self.body(inner, construct_scope(node, head, scope))
+        return 1
+
+    def try_parallel(self, nodes: list[Node], scope: Scope, following: list[Node]) -> bool:
+        try:
+            site = self.site(self.lower(nodes, scope, following))
+        except Refusal:
+            return False
+        if site.planned.is_parallel:
+            self.accept(site)
+        return site.planned.is_parallel
+
+    def directive(self, nodes: list[Node], start: int, scope: Scope) -> int:
+        governed = nodes[start : directives.construct_end(nodes, start)]
+        inner = [node for node in walk(governed) if node.kind == "do"]
+        if all(node.kind == "directive" for node in governed):
+            return len(governed)
+        try:
+            if directives.is_orphan(governed[0]):
+                raise Refusal(
+                    Verdict.DIRECTIVE, "it is under an OpenMP directive other than PARALLEL"
+                )
+            site = self.site(self.lower(governed, scope, []), launcher_loops=True)
+            if not site.planned.is_parallel:
+                raise wording.why_serial(site.planned, site.head.first.line)
+            self.accept(site)
+        except Refusal as refusal:
+            self.refuse(inner, refusal)
+        return len(governed)
+
+    def inside(self, node: Node, scope: Scope) -> None:
+        self.loops.append(node)
+        self.body(node.body, scope)
+        self.loops.pop()
+
+    def loop(self, node: Node, scope: Scope, following: list[Node]) -> None:
+        try:
+            site = self.site(self.lower([node], scope, following))
+        except Refusal as refusal:
+            self.refuse([node], refusal)
+            self.inside(node, scope)
+            return
+        if site.planned.is_parallel:
+            self.accept(site)
+            if site.planned.may_decline:
+                self.inside(node, scope)
+            return
+        earlier = len(self.found.sites)
+        self.inside(node, scope)
+        has_inner_sites = any(each.planned.is_parallel for each in self.found.sites[earlier:])
+        if has_inner_sites or not any(map(_can_be_resident, site.planned.arrays)):
+            self.refuse([node], wording.why_serial(site.planned, node.first.line, has_inner_sites))
+        else:
+            del self.found.sites[earlier:]
+            self.accept(site)
+
+    def may_be_array_statement(self, node: Node, scope: Scope) -> bool:
+        """Spares most scalar assignments the parser."""
+        sides = _assignment(node)
+        if sides is None or _REDUCTION.search(node.text):
+            return True
+        symbol = scope.find(leading_name(sides[0]))
+        return "%" in sides[0] or bool(symbol and (symbol.bounds or symbol.category == "associate"))
+
+    def is_swept(self, node: Node) -> bool:
+        """Whether a host loop runs over the elements that this statement assigns."""
+        counters = (re.match(rf"do\d*,?({NAME})=", loop.text) for loop in self.loops[-1:])
+        sides = _assignment(node)
+        return bool(sides) and any(
+            found and found[1] in names_in(sides[0]) for found in counters if sides
+        )
+
+    def single_element(self, node: Node, scope: Scope) -> bool:
+        if (
+            not _assignment(node)
+            or not self.may_be_array_statement(node, scope)
+            or self.is_swept(node)
+        ):
+            return False
+        try:
+            body = self.lower([node], scope, []).region.body
+        except Refusal:
+            return False
+        return not loops(body) and any(map(_can_be_resident, effects.stored(body)))
+
+    def statements(self, nodes: list[Node], start: int, scope: Scope) -> int:
+        node, end = nodes[start], start
+        if not self.may_be_array_statement(node, scope):
+            return 1
+        while end < len(nodes) and (end == start or nodes[end].first.label is None):
+            if not self.single_element(nodes[end], scope):
+                break
+            end += 1
+        run = nodes[start : max(end, start + 1)]
+        try:
+            lowered = self.lower(run, scope, [])
+            if end > start or loops(lowered.region.body):
+                site = self.site(lowered)
+                if site.planned.is_parallel or any(map(_can_be_resident, site.planned.arrays)):
+                    self.accept(site)
+        except Refusal as refusal:
+            target = (_assignment(node) or (":",))[0]
+            if (
+                ":" in target
+                or not ("(" in target or "%" in target)
+                or _REDUCTION.search(node.text)
+            ):
+                self.refuse([node], refusal)
+        return len(run)
+
+
+def select_sites(
+    units: list[Unit],
+    options: FortranOptions,
+    planner: Planner,
+    excluded: frozenset[str],
+    contain: Contain,
+) -> Selection:
+    found = Selection()
+
+    def visit(unit: Unit, scope: Scope, host_names: set[str], is_excluded: bool) -> None:
+        inner = [unit_scope(each, scope, options) for each in unit.contained]
+        selector = _Selector(
+            unit,
+            Liveness(unit, scope, inner, host_names - scope.symbols.keys()),
+            planner,
+            contain,
+            found,
+        )
+        is_excluded = is_excluded or unit.name in excluded
+        if is_excluded:
+            refusal = Refusal(Verdict.EXCLUDED, "its procedure is excluded by the settings")
+            selector.refuse([node for node in walk(unit.body) if node.kind == "do"], refusal)
+        else:
+            selector.body(unit.body, scope)
+        names = host_names.union(*map(mentions, walk(unit.body))) if inner else host_names
+        for each, own in zip(unit.contained, inner, strict=True):
+            visit(each, own, names, is_excluded)
+
+    for unit in units:
+        visit(unit, unit_scope(unit, None, options), set(), False)
+    return found

@@ -1,0 +1,74 @@
+"""The sentences of remarks."""
+
+from kgbuild.analysis import effects
+from kgbuild.ir.build import source_name
+from kgbuild.ir.nodes import TRUE, Kernel, Store
+from kgbuild.ir.site import Planned
+from kgbuild.ir.walk import kernels, statements
+from kgbuild.report.remarks import Refusal, Verdict
+from kgbuild.transform.coalescing import by_closeness
+
+_REDUCTIONS = {
+    "add": "sum", "mul": "product", "last": "last value", "lt": "min", "le": "min", "gt": "max",
+    "ge": "max", "ne": "parity",
+}  # fmt: skip
+
+
+def not_offloaded(reason: str) -> str:
+    return f"not offloaded: {reason}"
+
+
+def why_serial(planned: Planned, line: int, has_inner_sites: bool = False) -> Refusal:
+    found = planned.obstacles.get(line)
+    refusal = Refusal(*found) if found else Refusal(Verdict.TOO_SMALL, "it has too little work")
+    if has_inner_sites:
+        return Refusal(
+            refusal.verdict, f"{refusal.reason}; the host runs it, and launches what is inside"
+        )
+    return refusal
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(dict.fromkeys(map(source_name, names)))
+
+
+def _how(every: list[Kernel]) -> list[str]:
+    widest = max(every, key=lambda kernel: len(kernel.axes))
+    order = [
+        counter.name for counter in by_closeness((a.counter for a in widest.axes), widest.body)
+    ]
+    count = f"{len(every)} kernels" if every[1:] else "1 kernel"
+    notes = [
+        f"{count}, parallel over {_listed(order)}, with {_listed(order[:1])} on neighbouring threads"
+    ]
+    reductions = dict.fromkeys(r for kernel in every if kernel.axes for r in kernel.reductions)
+    for each in reductions:
+        operation = _REDUCTIONS.get(each.operation, each.operation.removeprefix("bit_"))
+        notes.append(f"{operation} in '{source_name(each.variables[0].name)}'")
+    atomic = [s.array.name for s in statements(every) if isinstance(s, Store) and s.combine]
+    private = [a.name for a in effects.stored(every) if a.space.value != "program"]
+    notes += [f"atomic updates of '{_listed(atomic)}'"] if atomic else []
+    return notes + ([f"temporaries for '{_listed(private)}'"] if private else [])
+
+
+def for_site(planned: Planned, line: int) -> tuple[Verdict, str]:
+    if not planned.is_parallel:
+        follows = "it runs in one device thread only when that saves fetching its data"
+        if found := planned.obstacles.get(line):
+            return found[0], f"not offloaded in parallel: {found[1]}; {follows}"
+        return Verdict.FOLLOWS_DATA, f"too small for a parallel kernel; {follows}"
+    variant = planned.plan.variants[0]
+    notes = _how(kernels(variant.body))
+    if found := planned.obstacles.get(line):
+        notes.append(f"the loop itself stays serial, as {found[1]}")
+    if variant.condition != TRUE:
+        notes.append(
+            "its iterations are independent for some values only, which is checked at launch"
+        )
+    return Verdict.OFFLOADED, f"offloaded: {'; '.join(notes)}"
+
+
+def for_inner_loop(planned: Planned, line: int, site_line: int) -> tuple[Verdict, str]:
+    found = planned.obstacles.get(line)
+    serial = f", serially, as {found[1]}" if found else ""
+    return Verdict.PART_OF_SITE, f"offloaded with the loop at line {site_line}{serial}"
