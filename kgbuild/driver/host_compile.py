@@ -43,7 +43,8 @@ def compile_host_source(
     result = _run(command.words(str(source), flags, output))
     if result.returncode:
         raise ToolFailure("the compiler rejected the rewritten source", result.stderr)
-    return read_assembly(output)
+    # Debug information records the flags, and a temporary name would make each object differ.
+    return read_assembly(output).replace(f" -J {folder}", "")
 
 
 def _quiet_flags(command: F951Command, module_folder: Path) -> list[Flag]:
