@@ -145,7 +145,7 @@ class Instance:
         divisor = integer_value(term.args[1])
         if divisor is None or not 0 < divisor <= 64:
             return None
-        quotient = f"(({a}) >= 0 ? floor(({a})/{divisor}) : ceil(({a})/{divisor}))"
+        quotient = f"(max(floor(({a})/{divisor}), 0) + min(ceil(({a})/{divisor}), 0))"
         return quotient if term.name == "div" else f"{a} - {divisor}*{quotient}"
 
     def _product(self, term: Expr) -> str | None:

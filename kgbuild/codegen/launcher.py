@@ -166,7 +166,7 @@ class _Builder:
         rows = {array: row for row, array in enumerate(program + scratch, start=first_array)}
         run, ended = fresh("run", I64), fresh("ended", I64)
         cost = flat_array("cost", I64, Space.THREAD, 4)
-        estimates = (Load(self.words, (ONE,)), *plan_cost(body, self.known).parts)
+        estimates = (op("max", Load(self.words, (ONE,)), 0), *plan_cost(body, self.known).parts)
         return (
             *table.code,
             self.refuse_if(any_of(table.out_of_bounds)),

@@ -4,12 +4,13 @@ from kgbuild.analysis import effects
 from kgbuild.analysis.accesses import by_array, collect
 from kgbuild.analysis.dependence import Context
 from kgbuild.analysis.linear import linear
-from kgbuild.analysis.parallelism import Serial
+from kgbuild.analysis.parallelism import Serial, scalar_parallelism
 from kgbuild.ir.build import all_of
-from kgbuild.ir.nodes import TRUE, Array, Body, Expr, Load, Var
+from kgbuild.ir.nodes import TRUE, Array, Body, Expr, For, Load, Repeat, Var
 from kgbuild.ir.site import Plan, Planned, Region, Variant
 from kgbuild.ir.verify import verify
-from kgbuild.ir.walk import has_load, variables
+from kgbuild.ir.walk import has_load, statements, variables
+from kgbuild.report.remarks import Verdict
 from kgbuild.transform.closed_forms import replace_inductions, sink_last_values
 from kgbuild.transform.layout import shape_scratch
 from kgbuild.transform.preload import preload_indices
@@ -61,6 +62,19 @@ def _is_one_to_one(counters: list[Var], indices: tuple[Expr, ...], inputs: froze
     return fixed_rest and all([counter] in moving for counter in counters)
 
 
+def _uncounted_loops(body: Body) -> dict[int, Serial]:
+    """Loops that the scheduler does not even try."""
+    found = {}
+    for stmt in statements(body):
+        if isinstance(stmt, Repeat):
+            reason = "its number of iterations is not known when it starts"
+            found[stmt.line] = Serial(Verdict.EARLY_EXIT, reason)
+        elif isinstance(stmt, For) and effects.escaping_breaks(stmt.body):
+            verdict = scalar_parallelism(stmt, frozenset())
+            found |= {stmt.line: verdict} if isinstance(verdict, Serial) else {}
+    return found
+
+
 def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
     """With `launcher_loops`, outermost serial loops run in the launcher, around kernels."""
     body, preloads = _normalise(region)
@@ -85,6 +99,7 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
             variants = [sure]
         elif sure.has_threads:
             variants.append(sure)
+    obstacles = _uncounted_loops(body) | obstacles
     plan = Plan(
         variants=tuple(variants),
         preloads=tuple(preloads.items()),

@@ -203,7 +203,7 @@ def host_call(
         *writer.words(),
         *writer.reallocation(),
         f"{WORDS}(1) = {writer.size()}",
-        f"if ({WORDS}(1) >= {GATES}({number})) then",
+        f"if ({WORDS}(1) >= {GATES}({number}) .or. {GATES}({number}) == 0) then",
         f"{WORDS}(0) = 0",
         f"call {symbol}({','.join(writer.actuals)})",
         f"if ({WORDS}(0) /= 0) then",
