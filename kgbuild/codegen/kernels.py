@@ -46,6 +46,12 @@ def _points_per_thread(kernel: Kernel) -> int:
     return min(_BYTES_IN_FLIGHT // max(array.type.size for array in arrays), 4)
 
 
+def _ends_in_its_only_store(kernel: Kernel) -> bool:
+    """Then every load of a point feeds that store, and no compiler can move one after it."""
+    stores = [stmt for stmt in statements(kernel.body) if isinstance(stmt, Store)]
+    return not kernel.reductions and len(stores) == 1 and stores[0] is kernel.body[-1]
+
+
 @dataclass(frozen=True)
 class LaunchContext:
     """What the launcher has at hand."""
@@ -78,7 +84,10 @@ class KernelBuilder:
             )
         else:
             body = grid.over_points(point + reducer.save_variables())
-        steps = grid.shape() + grid.over_launches(self._launch(body, grid.launch_sizes(), context))
+        aliased = frozenset() if _ends_in_its_only_store(kernel) else context.aliased
+        steps = grid.shape() + grid.over_launches(
+            self._launch(body, grid.launch_sizes(), context, aliased)
+        )
         if reducing:
             count = fresh("blocks", I64)
             second = self._launch(reducer.across_blocks(count), [ONE] * 3, context)
@@ -93,7 +102,13 @@ class KernelBuilder:
         measure, has_points = grid.measure()
         return (*measure, If(has_points, steps))
 
-    def _launch(self, body: Body, sizes: list[Expr], context: LaunchContext) -> Body:
+    def _launch(
+        self,
+        body: Body,
+        sizes: list[Expr],
+        context: LaunchContext,
+        aliased: frozenset[Array] = frozenset(),
+    ) -> Body:
         buffers = [a for a in effects.touched(body) if a.space in (Space.PROGRAM, Space.SCRATCH)]
         scalars = sorted(effects.live_before(body), key=lambda v: (-v.type.size, v.name))
         if len(buffers) + len(scalars) > _MOST_PARAMETERS:
@@ -104,7 +119,7 @@ class KernelBuilder:
         parameters = (*buffers, *(wide.get(v, v) for v in scalars))
         number = len(self.functions)
         name = f"{self.name}_{number}"
-        self.functions.append(Function(name, parameters, unpack + body, context.aliased))
+        self.functions.append(Function(name, parameters, unpack + body, aliased))
         words = [*(context.handles[buffer] for buffer in buffers), *map(to_word, scalars)]
         slots = flat_array("arguments", I64, Space.THREAD, len(words))
         fill: list[Stmt] = [Store(slots, (const(n),), word) for n, word in enumerate(words)]
