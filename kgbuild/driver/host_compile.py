@@ -21,6 +21,9 @@ _SIDE_EFFECTS = re.compile(
 _RESTRICTIONS = re.compile(
     r"-std=f.*|-fimplicit-none|-fmax-identifier-length=.*|-flto(=.*)?|-fwhole-program"
 )
+# Debug information records -J, where a temporary name would make every object differ. So the
+# folder for modules is opened as the compiler's standard input, and goes by this name.
+_STDIN = "/proc/self/fd/0"
 
 
 def compile_host_source(
@@ -40,11 +43,10 @@ def compile_host_source(
         Flag("-fno-stack-arrays"),  # arrays on the stack cannot stay on the device
     ]
     output = work / "host.s"
-    result = _run(command.words(str(source), flags, output))
+    result = _run(command.words(str(source), flags, output), folder)
     if result.returncode:
         raise ToolFailure("the compiler rejected the rewritten source", result.stderr)
-    # Debug information records the flags, and a temporary name would make each object differ.
-    return read_assembly(output).replace(f" -J {folder}", "")
+    return read_assembly(output)
 
 
 def _quiet_flags(command: F951Command, module_folder: Path) -> list[Flag]:
@@ -53,7 +55,7 @@ def _quiet_flags(command: F951Command, module_folder: Path) -> list[Flag]:
         Flag("-I", os.path.dirname(command.user_source()) or "."),
         *(flag for flag in command.flags if not _SIDE_EFFECTS.fullmatch(flag.name)),
         *(Flag("-I", folder) for folder in command.values("-J")),
-        Flag("-J", str(module_folder)),
+        Flag("-J", _STDIN if os.path.isdir(os.path.dirname(_STDIN)) else str(module_folder)),
     ]
 
 
@@ -68,7 +70,7 @@ def _check_standard_is_dispensable(command: F951Command, work: Path) -> None:
     source.write_bytes(command.compiled_text())
     checks = map(Flag, ("-fsyntax-only", "-Wintrinsics-std", "-Wno-line-truncation"))
     flags = [*_quiet_flags(command, folder), *checks]
-    result = _run(command.words(str(source), flags, Path(os.devnull)))
+    result = _run(command.words(str(source), flags, Path(os.devnull)), folder)
     if name := re.search(r"The intrinsic .(\w+). .*not included in the selected", result.stderr):
         raise UnsupportedFlag(
             f"-std={standards[-1]} hides the intrinsic '{name[1]}'; declare it EXTERNAL"
@@ -77,6 +79,12 @@ def _check_standard_is_dispensable(command: F951Command, work: Path) -> None:
         raise ToolFailure("the compiler rejected the source on a second reading", result.stderr)
 
 
-def _run(words: list[str]) -> subprocess.CompletedProcess[str]:
-    environment = {**os.environ, "LC_ALL": "C"}
-    return subprocess.run(words, capture_output=True, text=True, errors="replace", env=environment)
+def _run(words: list[str], module_folder: Path) -> subprocess.CompletedProcess[str]:
+    env = {**os.environ, "LC_ALL": "C"}
+    folder = os.open(module_folder, os.O_RDONLY)
+    try:
+        return subprocess.run(
+            words, stdin=folder, capture_output=True, text=True, errors="replace", env=env
+        )
+    finally:
+        os.close(folder)
