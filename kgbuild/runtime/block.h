@@ -68,7 +68,7 @@ kg_block *kg_block_create(kg_extent pages);
 /* Leaves the pages accessible, with undefined contents. */
 void kg_block_destroy(kg_block *block);
 
-/* Lookups are safe without the lock, but only its holder may look inside a block it does not own. */
+/* Lookups need no lock, but looking inside another thread's block does. */
 kg_block *kg_block_at(uintptr_t address);
 kg_block *kg_block_first_in(kg_extent extent);
 

@@ -91,7 +91,8 @@ static kg_window *make_window(kg_extent bytes, kg_extent lines) {
         !seems_to_exist(bytes.begin) || !seems_to_exist(bytes.end - 1))
         return NULL;
     kg_window *oldest = oldest_idle();
-    bool full = window_count >= MOST_KEPT_WINDOWS || window_bytes + kg_size(lines) > MOST_KEPT_BYTES;
+    bool full =
+        window_count >= MOST_KEPT_WINDOWS || window_bytes + kg_size(lines) > MOST_KEPT_BYTES;
     if (!full || !oldest || kg_size(oldest->lines) != kg_size(lines))
         return create(lines);
     take_out(oldest)->lines = lines;

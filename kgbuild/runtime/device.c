@@ -145,6 +145,8 @@ kg_error kg_device_load(kg_site *site) {
                                                             &kernel->state)))
             kernel->state = NULL;
     }
+    if (error && !contents_lost) /* the fault may be the device's, not the code's */
+        completed(backend->wait());
     return error;
 }
 

@@ -7,7 +7,7 @@
 
 #include <dlfcn.h>
 
-/* Copies from different releases can meet. Any change here or to kg_contents needs a new version. */
+/* Copies from different releases can meet. A change here or to kg_contents needs a new version. */
 enum { RUNTIME_VERSION = 1 };
 
 typedef struct {

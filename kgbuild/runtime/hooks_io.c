@@ -14,7 +14,8 @@
 
 /* Every function here takes at most six integers or pointers and returns one, so a single
  * signature can pass them all on. */
-#define PARAMETERS uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, uintptr_t a5
+#define PARAMETERS                                                                                 \
+    uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, uintptr_t a4, uintptr_t a5
 typedef intptr_t io_function(PARAMETERS);
 
 static kg_hold *bytes(kg_access access, uintptr_t address, size_t count) {

@@ -26,7 +26,7 @@ static void print_line(const char *kind, const char *format, va_list arguments) 
         va_end(arguments);                                                                         \
     } while (0)
 
-/* Not exit(): its handlers may read data that is lost, or wait for a lock that this thread holds. */
+/* Not exit(): its handlers may read data that is lost, or wait for a lock that we hold. */
 static _Noreturn void stop(void) {
     kg_profile_write();
     _exit(EXIT_FAILURE);

@@ -25,7 +25,8 @@ static kg_block *block_on_device(kg_extent bytes, kg_access access) {
         return NULL;
     /* Kernels have read these pages and the host has shown no interest since. */
     unsigned awaited = access == KG_WRITE && !block->fault_count ? KG_PAGE_SHARED : 0;
-    return kg_pages_count(block, bytes, KG_PAGE_DEVICE | KG_PAGE_UNDEFINED | awaited) ? block : NULL;
+    return kg_pages_count(block, bytes, KG_PAGE_DEVICE | KG_PAGE_UNDEFINED | awaited) ? block
+                                                                                      : NULL;
 }
 
 static bool copy_on_device(kg_rows rows, char *packed, kg_access access) {

@@ -161,8 +161,8 @@ static kg_mpi_key key_of(kg_mpi_call *call, variant how) {
         return (kg_mpi_key){KG_BY_REQUEST, kg_mpi_handle_at(*argument(call, how.request), 0), 0};
     uintptr_t handle = form->handle ? *argument(call, form->handle) : 0;
     uintptr_t detail = form->detail ? *argument(call, form->detail) : 0;
-    return (kg_mpi_key){form->ending,
-                        form->creates_handle ? kg_mpi_handle_at(handle, 0) : kg_mpi_handle_from(handle),
+    handle = form->creates_handle ? kg_mpi_handle_at(handle, 0) : kg_mpi_handle_from(handle);
+    return (kg_mpi_key){form->ending, handle,
                         form->ending == KG_BY_WINDOW_SYNC ? (unsigned)detail : detail};
 }
 
@@ -241,7 +241,8 @@ AMONG_ALL_OR_NEIGHBOURS(alltoall, {PER_PEER(IN, 1), PER_PEER(OUT, 4)}, .communic
 AMONG_ALL_OR_NEIGHBOURS(alltoallv, {BY_PEER(IN, VARYING, 1), BY_PEER(OUT, VARYING, 5)},
                         .communicator = 9)
 FORM(alltoallw, {BY_PEER(IN, MIXED, 1), BY_PEER(OUT, MIXED, 5)}, .communicator = 9)
-FORM(near_alltoallw, {BY_PEER(IN | ADDRESS_SIZED, MIXED, 1), BY_PEER(OUT | ADDRESS_SIZED, MIXED, 5)},
+FORM(near_alltoallw,
+     {BY_PEER(IN | ADDRESS_SIZED, MIXED, 1), BY_PEER(OUT | ADDRESS_SIZED, MIXED, 5)},
      .communicator = 9, .among_neighbours = true)
 
 FORM(create_window, {BYTES(OUT | ADDRESS_SIZED, 1)}, .ending = KG_BY_WINDOW_FREE, .handle = 6,
@@ -266,7 +267,8 @@ static const call_form no_buffers_form;
 
 /* F(name, form, the position of its request, whether that is persistent) */
 #define THREE_WAYS(F, blocking, immediate, form, request)                                          \
-    F(blocking, form, 0, false) F(immediate, form, request, false) F(blocking##_init, form, request, true)
+    F(blocking, form, 0, false) F(immediate, form, request, false)                                 \
+    F(blocking##_init, form, request, true)
 #define COLLECTIVE(F, blocking, immediate, form, request)                                          \
     F(blocking, form, 0, false) F(immediate, form, request, false)                                 \
     F(blocking##_init, form, request + 1, true)
@@ -276,7 +278,8 @@ static const call_form no_buffers_form;
     F(File_##verb##_shared, verb, 0, false) F(File_i##verb##_shared, verb, 5, false)               \
     F(File_##verb##_at, verb##_at, 0, false) F(File_i##verb##_at, verb##_at, 6, false)             \
     F(File_##verb##_at_all, verb##_at, 0, false) F(File_i##verb##_at_all, verb##_at, 6, false)     \
-    F(File_##verb##_ordered, verb, 0, false) F(File_##verb##_ordered_begin, verb##_begin, 0, false) \
+    F(File_##verb##_ordered, verb, 0, false)                                                       \
+    F(File_##verb##_ordered_begin, verb##_begin, 0, false)                                         \
     F(File_##verb##_all_begin, verb##_begin, 0, false)                                             \
     F(File_##verb##_at_all_begin, verb##_at_begin, 0, false)
 

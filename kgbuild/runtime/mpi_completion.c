@@ -40,7 +40,8 @@ static void settle(const kg_mpi_call *call, const wait_form *form, int request,
                                                (size_t)request) == kg_mpi.null_request);
     int place = is_over ? place_among_completed(call, form, request) : -1;
     if (place >= 0)
-        kg_mpi_operation_complete(operation, (char *)statuses + (size_t)place * kg_mpi.status_bytes);
+        kg_mpi_operation_complete(operation,
+                                  (char *)statuses + (size_t)place * kg_mpi.status_bytes);
     if (place < 0 || operation->is_persistent || form->keeps_request)
         kg_mpi_pending_add(operation);
     else

@@ -33,6 +33,7 @@ static inline int kg_mpi_proceed(const kg_mpi_call *call) {
     }
 #define KG_MPI_DEFINE(name, ...)                                                                   \
     KG_MPI_DEFINE_ONE(MPI_##name, __VA_ARGS__) KG_MPI_DEFINE_ONE(PMPI_##name, __VA_ARGS__)
-#define KG_MPI_LIST(name, ...) KG_HOOK(MPI_##name, KG_IN_CALLERS), KG_HOOK(PMPI_##name, KG_IN_CALLERS),
+#define KG_MPI_LIST(name, ...)                                                                     \
+    KG_HOOK(MPI_##name, KG_IN_CALLERS), KG_HOOK(PMPI_##name, KG_IN_CALLERS),
 
 #endif

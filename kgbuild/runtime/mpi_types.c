@@ -87,7 +87,8 @@ static recipe envelope_of(kg_mpi_handle type) {
     int kind;
     /* Asking the older function about a type with large counts is a fatal error. */
     if ((kg_mpi.Type_get_envelope_c &&
-         kg_mpi.Type_get_envelope_c(type, &counts[0], &counts[1], &large_count, &counts[2], &kind)) ||
+         kg_mpi.Type_get_envelope_c(type, &counts[0], &counts[1], &large_count, &counts[2],
+                                    &kind)) ||
         large_count ||
         kg_mpi.Type_get_envelope(type, &made.integer_count, &made.address_count, &made.type_count,
                                  &kind))

@@ -154,7 +154,8 @@ static void fetch(kg_block *block, kg_extent pages, kg_page_state to) {
 }
 
 void kg_pages_give_to_host(kg_block *block, kg_extent bytes, kg_access access) {
-    unsigned barred = KG_PAGE_DEVICE | KG_PAGE_UNDEFINED | (access == KG_WRITE ? KG_PAGE_SHARED : 0);
+    unsigned barred =
+        KG_PAGE_DEVICE | KG_PAGE_UNDEFINED | (access == KG_WRITE ? KG_PAGE_SHARED : 0);
     FOR_STRETCHES(at, block, bytes, barred) {
         if (at.state == KG_PAGE_DEVICE)
             fetch(block, at.pages, access == KG_WRITE ? KG_PAGE_HOST : KG_PAGE_SHARED);

@@ -45,7 +45,7 @@ static bool load(kg_site *site) {
     if (record->loaded)
         return true;
     kg_error error = kg_device_load(site);
-    if (error) {
+    if (error && !kg_device_failure()) {
         (warned ? kg_note : kg_fall_back)("%s:%" PRId64 ": cannot load the kernels (%s); "
                                           "running on the host", record->file, record->line, error);
         warned = true;
@@ -101,7 +101,8 @@ void kg_run_launch(kg_run *run, kg_kernel *kernel, int64_t blocks_x, int64_t blo
 void kg_run_read_scratch(kg_run *run, const kg_range *scratch, void *destination, int64_t bytes) {
     (void)run;
     kg_rows row = kg_one_row((size_t)scratch->offset, (size_t)bytes);
-    if (bytes > 0 && (kg_device_failure() || !kg_device_download(scratch->buffer, row, destination)))
+    if (bytes > 0 &&
+        (kg_device_failure() || !kg_device_download(scratch->buffer, row, destination)))
         memset(destination, 0, (size_t)bytes);
 }
 

@@ -21,7 +21,7 @@ static static_home home_of(const kg_static *variable) {
 
 /* A definition built without KernelGen is not padded, and may be aligned by chance. Neighbours in
  * its last page would fault and be served like the array, unless the runtime itself uses them:
- * its own variables start on a new page, descriptions of sites are not zero, and that leaves gates. */
+ * its own variables start on a new page, site descriptions are not zero, and that leaves gates. */
 static bool is_padding(kg_extent bytes) {
     if (kg_block_first_in(bytes))
         return false;

@@ -8,7 +8,8 @@ static bool heavy(word *u, size_t count) {
 }
 
 static bool corner(word *u, size_t count, int site) {
-    return run_loop((loop){.out = u, .in = u, .count = count, .scale = 1, .shift = 1, .site = site});
+    return run_loop(
+        (loop){.out = u, .in = u, .count = count, .scale = 1, .shift = 1, .site = site});
 }
 
 SCENARIO(tiny_loops) {

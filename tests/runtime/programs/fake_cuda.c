@@ -144,7 +144,8 @@ API(cuMemcpyDtoDAsync_v2, (void *to, void *from, size_t bytes), enqueue_copy(to,
 API(cuMemcpy2DAsync_v2, (const copy_2d *c),
     enqueue((task){copy_rows, address_of(&c->to), address_of(&c->from), c->height, c->to.pitch,
                    c->from.pitch, .width = c->width}))
-API(cuMemsetD8Async, (char *to, char value, size_t bytes), enqueue((task){clear, to, .width = bytes}))
+API(cuMemsetD8Async, (char *to, char value, size_t bytes),
+    enqueue((task){clear, to, .width = bytes}))
 /* It claims to pin but copies through the given address, which the runtime must notice. */
 API(cuMemHostRegister_v2, (void *host, size_t bytes, unsigned flags), )
 API(cuMemHostUnregister, (void *host), )

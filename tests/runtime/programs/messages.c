@@ -195,7 +195,8 @@ SCENARIO(collectives) {
                WORLD);
     COLLECTIVE(MPI_Scatter, MPI_Iscatter, u, M, at_root, v, M, WORD, 1, WORLD);
     COLLECTIVE(MPI_Scatterv, MPI_Iscatterv, u, counts, places, at_root, v, M, WORD, 1, WORLD);
-    COLLECTIVE(MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, v, M, WORD, WORLD);
+    COLLECTIVE(MPI_Allgather, MPI_Iallgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, v, M, WORD,
+               WORLD);
     COLLECTIVE(MPI_Allgatherv, MPI_Iallgatherv, u, M, WORD, v, counts, places, WORD, WORLD);
     COLLECTIVE(MPI_Alltoall, MPI_Ialltoall, u, M, WORD, v, M, WORD, WORLD);
     COLLECTIVE(MPI_Alltoallv, MPI_Ialltoallv, u, counts, places, WORD, v, counts, places, WORD,

@@ -37,7 +37,9 @@ static size_t below(worker *w, size_t limit) {
 }
 
 /* From 1 to `limit`, of every magnitude alike. */
-static size_t up_to(worker *w, size_t limit) { return 1 + below(w, (limit >> below(w, 12)) + 1) % limit; }
+static size_t up_to(worker *w, size_t limit) {
+    return 1 + below(w, (limit >> below(w, 12)) + 1) % limit;
+}
 
 static array with_model(word *real, size_t count) {
     word *model = mmap(NULL, count * 4, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -112,7 +114,8 @@ static void step(worker *w) {
     case 5:
         CHECK(pwrite(fileno(w->file), a->real + at, count * 4, 0) == (ssize_t)count * 4);
         memmove(a->model + a->count - count, a->model + at, count * 4);
-        CHECK(pread(fileno(w->file), a->real + a->count - count, count * 4, 0) == (ssize_t)count * 4);
+        CHECK(pread(fileno(w->file), a->real + a->count - count, count * 4, 0) ==
+              (ssize_t)count * 4);
         break;
     default:
         random_launch(w, a, &w->arrays[below(w, ARRAYS)]);

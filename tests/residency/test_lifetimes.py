@@ -1,0 +1,139 @@
+"""Arrays of every storage class, as they come and go."""
+
+from typing import Any
+
+from support.porting import Port, PortResult, run_on
+
+
+def per_step(result: PortResult) -> list[dict[str, Any]]:
+    """For each device, the counters that grow with the program's argument."""
+
+    def counters(target: str, steps: int) -> dict[str, Any]:
+        _, profile = run_on(target, result.program, [str(steps)])
+        return {**profile["transfers"], **profile["device"]}
+
+    pairs = [(counters(target, 3), counters(target, 13)) for target in result.profiles]
+    return [
+        {name: (long[name] - short[name]) / 10 for name in short if long[name] != short[name]}
+        for short, long in pairs
+    ]
+
+
+STEPS = """character(8) :: text
+  call get_command_argument(1, text)
+  read (text, *) steps"""
+
+
+def test_automatic_static_and_common_arrays_cost_nothing_a_step(port: Port) -> None:
+    source = f"""\
+module fields
+  implicit none
+  integer, parameter :: n = 100003
+  integer :: in_module(n)
+contains
+  subroutine advance(m)
+    integer, intent(in) :: m
+    integer :: automatic(m), in_common(n), i
+    integer, save :: saved(n) = 1
+    common /state/ in_common
+    do i = 1, m ! device
+      automatic(i) = in_module(i) + saved(i)
+    end do
+    do i = 1, m ! device
+      in_common(i) = automatic(m + 1 - i)
+      in_module(i) = mod(in_common(i) + i, 1000)
+      saved(i) = mod(saved(i) + 3, 17)
+    end do
+  end subroutine
+end module
+program storage
+  use fields
+  implicit none
+  integer :: step, steps
+  {STEPS}
+  in_module = 0 ! device
+  do step = 1, steps
+    call advance(n)
+  end do
+  print *, in_module(1), in_module(n)
+end program
+"""
+    assert not any(per_step(port(source, args=["4"])))
+
+
+def test_allocatables_change_hands(port: Port) -> None:
+    source = """\
+module states
+  implicit none
+  type state
+    integer, allocatable :: q(:)
+  end type
+contains
+  subroutine bump(v, by)
+    integer, intent(inout) :: v(:)
+    integer, intent(in) :: by
+    integer :: i
+    do i = 1, size(v) ! device
+      v(i) = mod(3 * v(i) + i + by, 887)
+    end do
+  end subroutine
+  subroutine reset(s, n)
+    type(state), intent(out) :: s
+    integer, intent(in) :: n
+    allocate (s%q(n), source=4)
+  end subroutine
+end module
+program lifetimes
+  use states
+  implicit none
+  type(state) :: now, saved
+  integer, allocatable :: a(:), b(:)
+  integer :: round
+  allocate (a(10), source=1)
+  do round = 1, 6
+    call reset(now, 50000 - round)
+    call bump(now%q, round)
+    saved = now
+    call bump(now%q, 1)
+    a = [a, saved%q(::round), now%q]
+    call bump(a, 2)
+    call move_alloc(a, b)
+    call bump(b, 3)
+    a = b(size(b) / 2:)
+    deallocate (b)
+    print *, size(a), a(1), a(size(a) / 2), a(size(a)), saved%q(777)
+  end do
+end program
+"""
+    port(source)
+
+
+def test_stack_arrays_of_a_recursive_routine(port: Port) -> None:
+    source = """\
+program frames
+  implicit none
+  integer :: f(20000), k
+  f = 1
+  do k = 1, 3
+    call descend(k)
+  end do
+  print *, f(1), f(777), f(20000)
+contains
+  recursive subroutine descend(depth)
+    integer, intent(in) :: depth
+    integer :: frame(20000), i
+    frame(1) = depth
+    do i = 2, 20000
+      frame(i) = mod(3 * frame(i - 1) + 1, 127)
+    end do
+    do i = 1, 20000 ! device
+      frame(i) = frame(i) + mod(f(i), 10)
+    end do
+    if (depth > 1) call descend(depth - 1)
+    do i = 1, 20000 ! device
+      f(i) = f(i) + frame(i)
+    end do
+  end subroutine
+end program
+"""
+    port(source)
