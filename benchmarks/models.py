@@ -17,7 +17,7 @@ from benchmarks.steps import Figures, Lengths, measure_step, require_target, ste
 
 EXAMPLE_SOURCES = [
     REPOSITORY / "example_project" / "src" / f"{name}.f90"
-    for name in ("grid", "state", "dynamics", "diagnostics", "output", "main")
+    for name in ("ranks_single", "grid", "state", "dynamics", "diagnostics", "output", "main")
 ]
 _PSYCLONE = "psyclone==3.4.0"
 

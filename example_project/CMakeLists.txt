@@ -13,6 +13,15 @@ add_executable(shallow_water
   src/output.f90
   src/state.f90)
 
+option(WITH_MPI "Share the rows among MPI ranks" OFF)
+if(WITH_MPI)
+  find_package(MPI REQUIRED)
+  target_sources(shallow_water PRIVATE src/ranks_mpi.f90)
+  target_link_libraries(shallow_water PRIVATE MPI::MPI_Fortran)
+else()
+  target_sources(shallow_water PRIVATE src/ranks_single.f90)
+endif()
+
 option(WITH_KERNELGEN "Run the loops on a GPU" ON)
 if(WITH_KERNELGEN)
   find_package(KernelGen REQUIRED)

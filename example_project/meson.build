@@ -15,11 +15,15 @@ if get_option('kernelgen') and add_languages('fortran', native: false)
     language: ['fortran', 'c', 'cpp'])
 endif
 
+mpi = dependency('mpi', language: 'fortran', required: get_option('mpi'))
+
 executable('shallow_water',
   'src/diagnostics.f90',
   'src/dynamics.f90',
   'src/grid.f90',
   'src/main.f90',
   'src/output.f90',
+  mpi.found() ? 'src/ranks_mpi.f90' : 'src/ranks_single.f90',
   'src/state.f90',
+  dependencies: mpi,
 )

@@ -1,7 +1,7 @@
 !> The rotating shallow-water equations in vector-invariant form: Sadourny's
 !> enstrophy-conserving scheme in space, and three Runge-Kutta stages in time.
 module dynamics
-  use grid, only: dp, gravity, coriolis, n, dx, dt, fill_halo
+  use grid, only: dp, gravity, coriolis, n, rows, dx, dt, fill_halo
   use state, only: h, u, v
   implicit none
   private
@@ -13,17 +13,17 @@ module dynamics
 contains
 
   subroutine initialise_dynamics()
-    allocate (h_start(n, n), u_start(n, n), v_start(n, n))
-    allocate (flux_x(0:n + 1, 0:n + 1), source=0.0_dp)
+    allocate (h_start(n, rows), u_start(n, rows), v_start(n, rows))
+    allocate (flux_x(0:n + 1, 0:rows + 1), source=0.0_dp)
     allocate (flux_y, bernoulli, vorticity, source=flux_x)
   end subroutine initialise_dynamics
 
   subroutine advance()
     integer :: stage
 
-    h_start(:, :) = h(1:n, 1:n)
-    u_start(:, :) = u(1:n, 1:n)
-    v_start(:, :) = v(1:n, 1:n)
+    h_start(:, :) = h(1:n, 1:rows)
+    u_start(:, :) = u(1:n, 1:rows)
+    v_start(:, :) = v(1:n, 1:rows)
     do stage = 1, 3
       call compute_fluxes()
       call fill_halo(flux_x)
@@ -42,7 +42,7 @@ contains
     real(dp) :: kinetic, curl, corner_thickness
     integer :: i, j
 
-    do j = 1, n
+    do j = 1, rows
       do i = 1, n
         flux_x(i, j) = 0.5_dp * (h(i - 1, j) + h(i, j)) * u(i, j)
         flux_y(i, j) = 0.5_dp * (h(i, j - 1) + h(i, j)) * v(i, j)
@@ -61,7 +61,7 @@ contains
     integer :: i, j
 
     per_cell = interval / dx
-    do j = 1, n
+    do j = 1, rows
       do i = 1, n
         h(i, j) = h_start(i, j) &
           - per_cell * (flux_x(i + 1, j) - flux_x(i, j) + flux_y(i, j + 1) - flux_y(i, j))

@@ -1,9 +1,10 @@
 !> A square, doubly periodic ocean on an Arakawa C grid, with one halo cell on each side.
 module grid
   use, intrinsic :: iso_fortran_env, only: real64
+  use ranks, only: rank, rank_count, exchange_rows
   implicit none
   private
-  public :: dp, gravity, coriolis, depth, width, n, dx, dt, set_up_grid, fill_halo
+  public :: dp, gravity, coriolis, depth, width, n, rows, rows_before, dx, dt, set_up_grid, fill_halo
 
   integer, parameter :: dp = real64
   real(dp), parameter :: gravity = 9.81_dp ! m/s^2
@@ -12,6 +13,7 @@ module grid
   real(dp), parameter :: width = 2.0e6_dp ! m
 
   integer :: n ! cells along each side
+  integer :: rows, rows_before ! of this rank, and of the ranks south of it
   real(dp) :: dx, dt
 
 contains
@@ -20,23 +22,23 @@ contains
     integer, intent(in) :: cells
     real(dp), parameter :: courant_number = 0.25_dp
 
+    if (cells < rank_count) error stop 'there are more ranks than rows'
     n = cells
+    rows_before = n * rank / rank_count
+    rows = n * (rank + 1) / rank_count - rows_before
     dx = width / n
     dt = courant_number * dx / sqrt(gravity * depth)
   end subroutine set_up_grid
 
   subroutine fill_halo(field)
-    real(dp), intent(inout) :: field(0:n + 1, 0:n + 1)
-    integer :: i, j
+    real(dp), intent(inout) :: field(0:n + 1, 0:rows + 1)
+    integer :: j
 
-    do j = 1, n
+    do j = 1, rows
       field(0, j) = field(n, j)
       field(n + 1, j) = field(1, j)
     end do
-    do i = 0, n + 1
-      field(i, 0) = field(i, n)
-      field(i, n + 1) = field(i, 1)
-    end do
+    call exchange_rows(field, n, rows)
   end subroutine fill_halo
 
 end module grid

@@ -6,6 +6,7 @@ program shallow_water
   use dynamics, only: initialise_dynamics, advance
   use grid, only: dp, dx, dt, set_up_grid
   use output, only: write_picture, write_fields
+  use ranks, only: rank, start_ranks, stop_ranks
   use state, only: h, u, v, initialise_state
   implicit none
 
@@ -18,6 +19,7 @@ program shallow_water
   picture = argument(3, default='surface.ppm')
   fields = argument(4, default='-')
 
+  call start_ranks()
   call set_up_grid(cells)
   call initialise_state()
   call initialise_dynamics()
@@ -27,11 +29,12 @@ program shallow_water
     if (current * dt > dx) error stop 'the flow is too fast for the time step'
   end do
 
-  print '(i0, " x ", i0, " cells, ", i0, " steps, ", f0.2, " hours")', &
+  if (rank == 0) print '(i0, " x ", i0, " cells, ", i0, " steps, ", f0.2, " hours")', &
     cells, cells, steps, steps * dt / 3600
   call print_summary(h, u, v)
   if (picture /= '-') call write_picture(picture, h)
   if (fields /= '-') call write_fields(fields, h, u, v)
+  call stop_ranks()
 
 contains
 

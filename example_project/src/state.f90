@@ -1,6 +1,6 @@
 !> The model's fields and their initial values.
 module state
-  use grid, only: dp, depth, width, n, dx, fill_halo
+  use grid, only: dp, depth, width, n, rows, rows_before, dx, fill_halo
   implicit none
   private
   public :: h, u, v, initialise_state
@@ -17,13 +17,13 @@ contains
     real(dp) :: x, y
     integer :: i, j
 
-    allocate (h(0:n + 1, 0:n + 1), u(0:n + 1, 0:n + 1), v(0:n + 1, 0:n + 1))
+    allocate (h(0:n + 1, 0:rows + 1), u(0:n + 1, 0:rows + 1), v(0:n + 1, 0:rows + 1))
     u = 0
     v = 0
-    do j = 0, n + 1
+    do j = 0, rows + 1
       do i = 0, n + 1
         x = (i - 0.5_dp) * dx / width
-        y = (j - 0.5_dp) * dx / width
+        y = (rows_before + j - 0.5_dp) * dx / width
         h(i, j) = depth &
           + 3.0_dp * exp(-((x - 0.35_dp)**2 + (y - 0.40_dp)**2) / radius**2) &
           + 2.0_dp * exp(-((x - 0.62_dp)**2 + (y - 0.66_dp)**2) / radius**2) &
