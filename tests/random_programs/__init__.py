@@ -1,0 +1,1 @@
+"""Random Fortran routines, compared with gfortran. `test_random_programs.py` says how to run."""

@@ -1,0 +1,85 @@
+"""Builds routines with and without KernelGen, and finds those whose results differ."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kgbuild.driver.commands.inspect import read_records
+from support.commands import HOST_COMPILER, run, write_files
+from support.devices import device_targets
+from support.placement import sites_run_on
+from support.porting import assemble_ptx, run_on
+
+from .routines import Routine
+from .source import HELPERS, program_text
+
+# Each kernel runs a few times only, so PoCL's optimiser would cost far more than it saves.
+_QUICK_POCL = {"POCL_WORK_GROUP_METHOD": "loops", "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable"}
+
+
+@dataclass
+class Outcome:
+    """Routines by number."""
+
+    faults: dict[int, str] = field(default_factory=dict)
+    on_device: set[int] = field(default_factory=set)
+    in_parallel: set[int] = field(default_factory=set)
+
+
+def build(routines: Sequence[Routine], folder: Path, compiler: str, *flags: str) -> Path:
+    write_files(folder, {"main.f90": program_text(routines), "helpers.f90": HELPERS})
+    run([HOST_COMPILER, "-O1", "-c", "helpers.f90"], folder)
+    run([compiler, *flags, "main.f90", "helpers.o", "-o", "program"], folder)
+    return folder / "program"
+
+
+def _by_routine(output: str) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    for line in output.splitlines():
+        number, *rest = line.split()
+        found.setdefault(int(number), []).append(" = ".join(rest))
+    return found
+
+
+def _compare(routines: Sequence[Routine], folder: Path) -> Outcome:
+    plain = build(routines, folder / "plain", HOST_COMPILER, "-O2")
+    expected = _by_routine(run([plain], folder).stdout)
+    program = build(routines, folder / "ported", "kgen-gfortran", "-O2")
+    units = read_records(program)
+    if "cuda" not in device_targets():
+        assemble_ptx(units, folder)
+    sites = {site.line: site for unit in units for site in unit.sites}
+    outcome = Outcome()
+    for target in ("host", *device_targets()):
+        result, profile = run_on(target, program, env=_QUICK_POCL)
+        assert result.returncode == 0, f"status {result.returncode} on {target}\n{result.stderr}"
+        actual = _by_routine(result.stdout)
+        for number, lines in expected.items():
+            for wanted, got in zip(lines, actual.get(number, ()), strict=True):
+                if wanted != got:
+                    outcome.faults.setdefault(number, f"{got} on {target}, but {wanted} is right")
+        for _, line in sites_run_on(profile, target) if target != "host" else ():
+            if name := re.fullmatch(r"work(\d+)", sites[line].procedure):
+                outcome.on_device.add(int(name[1]))
+                outcome.in_parallel |= set() if sites[line].serial else {int(name[1])}
+    return outcome
+
+
+def check(routines: Sequence[Routine], parent: Path) -> Outcome:
+    """A failed build or a crash is traced to its routines by halving."""
+    try:
+        return _compare(routines, Path(tempfile.mkdtemp(dir=parent)))
+    except AssertionError as error:
+        if len(routines) == 1:
+            return Outcome({routines[0].number: str(error)})
+        middle = len(routines) // 2
+        a, b = check(routines[:middle], parent), check(routines[middle:], parent)
+        faults = a.faults | b.faults or {routines[0].number: f"only with its neighbours: {error}"}
+        return Outcome(faults, a.on_device | b.on_device, a.in_parallel | b.in_parallel)
+
+
+def save(routine: Routine, fault: str, path: Path) -> None:
+    comment = "".join(f"! {line}\n" for line in fault.splitlines())
+    write_files(path.parent, {path.name: comment + program_text([routine]) + HELPERS})
