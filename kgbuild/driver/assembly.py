@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 # The main program hands these flags, -std among them, to the Fortran library.
-_LIBRARY_OPTIONS = re.compile(r"^(options\.[\d.]+:\n)((?:\t\.long\t-?\d+\n)+)", re.MULTILINE)
+_LIBRARY_OPTIONS = re.compile(r'^("?options\.[\d.]+"?:\n)((?:\t\.long\t-?\d+\n)+)', re.MULTILINE)
 # gfortran's own say what the file is called and whether it needs an executable stack.
 _FILE_WIDE = re.compile(r'^\s*\.(file\s+"|ident\s|section\s+"?\.note\.GNU-stack).*\n', re.MULTILINE)
 
@@ -51,7 +51,8 @@ def check_assembles(path: Path) -> None:
 def _make_local(assembly: str, symbol: str) -> str:
     if not symbol:
         return assembly
-    edited, count = re.subn(rf"(?m)^\t\.globl\s+{re.escape(symbol)}\n", "", assembly)
+    # Newer compilers quote names under -masm=intel.
+    edited, count = re.subn(rf'(?m)^\t\.globl\s+"?{re.escape(symbol)}"?\n', "", assembly)
     if count != 1:
         raise LookupError(f"the host source does not define {symbol}")
     return edited

@@ -61,13 +61,13 @@ def registry_assembly(
 
     record = UnitRecord(
         producer=kgbuild.__version__,
-        source=_printable(source),
+        source=source,
         remarks=tuple(
             RemarkRecord(
-                file=_printable(remark.file),
+                file=remark.file,
                 line=remark.line,
                 id=remark.verdict.value,
-                message=_printable(remark.message),
+                message=remark.message,
             )
             for remark in remarks
         ),
@@ -114,11 +114,6 @@ def _exclusion(source: str, settings: Settings) -> str | None:
 
 def _file_remark(source: str, verdict: Verdict, reason: str) -> tuple[Remark, ...]:
     return (Remark(source, 1, verdict, f"file left to the host compiler: {reason}"),)
-
-
-def _printable(text: str) -> str:
-    """File names need not be UTF-8, but JSON must."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _save_intermediates(unit: "PortedUnit", work: Path) -> None:

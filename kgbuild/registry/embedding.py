@@ -6,6 +6,7 @@ descriptor is zlib-compressed JSON. Notes are allocated, and every linker keeps 
 programs alike.
 """
 
+import json
 import mmap
 import struct
 import zlib
@@ -27,7 +28,8 @@ class RegistryError(Exception):
 
 
 def encode(record: UnitRecord) -> bytes:
-    payload = zlib.compress(record.model_dump_json().encode())
+    text = json.dumps(record.model_dump(), ensure_ascii=False)
+    payload = zlib.compress(text.encode(errors="replace"))  # file names need not be UTF-8
     header = _HEADER.pack(len(_OWNER), len(payload), record.version)
     return header + _PADDED_OWNER + payload + bytes(-len(payload) % 4)
 

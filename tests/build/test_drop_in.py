@@ -26,6 +26,7 @@ def contents(folder: Path) -> set[str]:
         "-std=f2003 -pedantic-errors -Wall -Wextra -Werror -fimplicit-none",
         "-Ofast -fopenmp -fPIC -ffunction-sections -fdata-sections -Wl,--gc-sections",
         "-masm=intel -mcmodel=medium -fno-pie -no-pie -fno-underscoring",
+        "-fdefault-integer-8 -fdefault-real-8 -fno-automatic -ffree-line-length-80",
         "-g -gsplit-dwarf -fno-asynchronous-unwind-tables -fcf-protection",
     ],
 )

@@ -39,7 +39,7 @@ def compile_with_fault(folder: Path, fault: str, *flags: str, debug: str = "") -
         ("os._exit(0)", "exited with status 0"),
         ("return faulty(request)", "RecursionError"),
         ("return changed(host_source=b'not Fortran')", "rejected the rewritten source"),
-        ("return changed(assembly='not assembly')", "the assembler rejected"),
+        ("return changed(assembly='.nonsense')", "the assembler rejected"),
         ("return changed(gate_symbol='absent')", "does not define absent"),
     ],
 )
