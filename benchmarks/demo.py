@@ -10,8 +10,7 @@ import numpy as np
 from benchmarks.matching import Fields, require_match
 from benchmarks.running import ONE_CORE, REPOSITORY, BenchmarkError, Run, run
 
-# The velocities are differences of nearly equal pressures, so two plain builds already differ
-# by some 1e-12 of their size.
+# The velocities come from differences of nearly equal pressures, which magnifies rounding.
 _TOLERANCE = 1e-10
 
 
