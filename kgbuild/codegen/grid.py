@@ -6,10 +6,12 @@ extents alone, so that thin loops fill their blocks too.
 
 from dataclasses import dataclass
 
+from kgbuild.analysis import effects
 from kgbuild.codegen.abi import BLOCK_SHIFT, MOST_BLOCKS_YZ
 from kgbuild.ir.build import ONE, ZERO, add, all_of, combine, const, fresh, mul, op, sub, trip_count
 from kgbuild.ir.nodes import Assign, Axis, Body, Expr, For, If, Op, Stmt, Var
 from kgbuild.ir.types import I64
+from kgbuild.ir.walk import substitute_body
 
 MOST_REDUCING_BLOCKS = 2048
 _PREFERRED_X_SHIFT = 7  # leaves two rows to a block, which share their neighbours in the cache
@@ -143,20 +145,22 @@ class Grid:
             index = op("div", index, extent)
         return tuple(body)
 
-    def over_points(self, body: Body) -> Body:
+    def over_points(self, loads: Body, body: Body) -> Body:
+        """A thread with several points runs `loads` for all of them first."""
         if not self.directions:
-            return (If(op("eq", THREAD, 0), body),)
+            return (If(op("eq", THREAD, 0), loads + body),)
         positions = list(range(len(self.directions)))
         # A thread's several points go innermost, where they can share their loads.
         for position in positions if self.reducing else reversed(positions):
-            body = self._along(position, body)
+            loads, body = (), self._along(position, loads, body)
         return body
 
-    def _along(self, position: int, body: Body) -> Body:
+    def _along(self, position: int, loads: Body, body: Body) -> Body:
         each, index = self.directions[position], fresh("index", I64)
         block, lane = add(_query("block", position), each.first_block), self._lane(position)
         start = add(_shifted(block, each.shift), lane)
-        point = self._counters(each, index) + body
+        counters = self._counters(each, index)
+        point = counters + loads + body
         if self.reducing:
             step = _shifted(_query("blocks", position), each.shift)
             return (For(index, start, sub(each.extent, 1), point, step=step),)
@@ -165,7 +169,16 @@ class Grid:
             return Assign(index, start), If(op("lt", index, each.extent), point)
         first, gap = fresh("first", I64), (1 << BLOCK_SHIFT) if position == 0 else 1
         start = add(mul(block, count * gap), lane) if position == 0 else mul(start, count)
-        whole = [s for n in range(count) for s in (Assign(index, add(first, n * gap)), *point)]
+        fetches: Body = ()
+        uses: Body = ()
+        for number in range(count):
+            place = (Assign(index, add(first, number * gap)), *counters)
+            own = {
+                v: fresh(v.name, v.type)
+                for v in sorted(effects.assigned(loads), key=lambda v: v.name)
+            }
+            fetches += place + substitute_body(loads, own)
+            uses += place + substitute_body(body, own)
         last = add(first, (count - 1) * gap)
         edge = For(index, first, sub(each.extent, 1), point, step=const(gap))
-        return Assign(first, start), If(op("lt", last, each.extent), tuple(whole), (edge,))
+        return Assign(first, start), If(op("lt", last, each.extent), fetches + uses, (edge,))

@@ -7,6 +7,7 @@ from kgbuild.codegen.abi import KERNEL_BYTES, to_word
 from kgbuild.codegen.addressing import Addressing, Placement
 from kgbuild.codegen.cost import expression_cost
 from kgbuild.codegen.grid import Grid
+from kgbuild.codegen.prefetch import split_loads
 from kgbuild.codegen.reducing import Reducer
 from kgbuild.ir.build import ONE, add, address_of, cast, const, flat_array, fresh
 from kgbuild.ir.nodes import (
@@ -76,15 +77,18 @@ class KernelBuilder:
         reducing = bool(kernel.reductions and axes)
         grid = Grid(order, reducing, _points_per_thread(kernel))
         reducer = Reducer(kernel.reductions, context.results.buffer, context.results.origin)
-        point = context.addressing.flatten(kernel.body)
+        loads, point = map(context.addressing.flatten, split_loads(kernel.body, context.aliased))
         if reducing:
             setup, point = reducer.around_point(point, grid.serial_order(kernel.axes))
             body = (
-                setup + grid.over_points(point) + reducer.finish_block(add(grid.block_number(), 1))
+                setup
+                + grid.over_points(loads, point)
+                + reducer.finish_block(add(grid.block_number(), 1))
             )
         else:
-            body = grid.over_points(point + reducer.save_variables())
-        aliased = frozenset() if _ends_in_its_only_store(kernel) else context.aliased
+            body = grid.over_points(loads, point + reducer.save_variables())
+        shared = () if _ends_in_its_only_store(kernel) else context.aliased
+        aliased = frozenset(context.addressing.place(array).buffer for array in shared)
         steps = grid.shape() + grid.over_launches(
             self._launch(body, grid.launch_sizes(), context, aliased)
         )

@@ -208,9 +208,7 @@ class _Builder:
             kernel_table=self.kernel_table,
             addressing=addressing,
             handles=handles,
-            aliased=frozenset(
-                addressing.place(a).buffer for a, _ in self.plan.alias_classes if a in rows
-            ),
+            aliased=frozenset(array for array, _ in self.plan.alias_classes if array in rows),
             results=addressing.place(results or flat_array("results", I64, Space.SCRATCH)),
             results_range=ranges.address(len(ranges.rows) - 1),
         )

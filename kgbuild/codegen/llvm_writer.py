@@ -79,9 +79,13 @@ def _constant(value: Const) -> str:
     return str(int(value.value))
 
 
+def _may_divide_by_zero(expr: Op) -> bool:
+    return expr.name in ("div", "rem") and expr.type.is_int and not integer_value(expr.args[1])
+
+
 def _may_fault(expr: Expr) -> bool:
     return any(
-        isinstance(node, Load) or (isinstance(node, Op) and node.name in ("div", "rem"))
+        isinstance(node, Load) or (isinstance(node, Op) and _may_divide_by_zero(node))
         for node in subexpressions(expr)
     )
 
@@ -93,7 +97,8 @@ class LlvmWriter:
         self.entry: list[str] = []
         self.lines: list[str] = []
         self.count = 0
-        self.block = "start"
+        # Within one basic block: what each pure instruction gave, and what each variable holds.
+        self.known: dict[str | Var, str] = {}
         self.slots: dict[Var, str] = {}
         self.pointers: dict[Array, str] = {}  # with their types
         self.exits: dict[str, str] = {}
@@ -146,8 +151,13 @@ class LlvmWriter:
         return f"%{re.sub('[^a-zA-Z0-9]', '_', hint.partition('.')[0]) or 't'}.{self.count}"
 
     def emit(self, instruction: str) -> str:
-        name = self.name()
+        if instruction in self.known:
+            return self.known[instruction]
+        self.count += 1
+        name = f"%t{self.count}"
         self.lines.append(f"{name} = {instruction}")
+        if not instruction.startswith(("load", "atomicrmw")) and " @kg_" not in instruction:
+            self.known[instruction] = name
         return name
 
     def label(self) -> str:
@@ -155,7 +165,7 @@ class LlvmWriter:
 
     def begin(self, label: str) -> None:
         self.lines.append(f"{label}:")
-        self.block = label
+        self.known = {}
 
     def go_to(self, label: str, then_begin: str | None = None) -> None:
         self.lines.append(f"br label %{label}")
@@ -180,6 +190,7 @@ class LlvmWriter:
         return self.slots[variable]
 
     def store(self, variable: Var, value: str) -> None:
+        self.known[variable] = value
         self.lines.append(f"store {type_name(variable.type)} {value}, ptr {self.slot(variable)}")
 
     def element(self, array: Array, index: Expr) -> str:
@@ -260,7 +271,9 @@ class LlvmWriter:
             return _constant(expr)
         type = type_name(expr.type)
         if isinstance(expr, Var):
-            return self.emit(f"load {type}, ptr {self.slot(expr)}")
+            if expr not in self.known:
+                self.known[expr] = self.emit(f"load {type}, ptr {self.slot(expr)}")
+            return self.known[expr]
         if isinstance(expr, Load):
             return self.emit(f"load {type}, {self.element(expr.array, expr.indices[0])}")
         name, args = expr.name, expr.args

@@ -136,9 +136,9 @@ def launchers_as_llvm(sites: list[NativeSite]) -> str:
 def to_assembly(launchers: str, sites: list[NativeSite], gates: str, ptx: str, opencl: str) -> str:
     tables = _Tables()
     tables.unit(sites, gates, ptx, opencl)
-    machine = llvm_tools.machine_for(llvm.get_process_triple(), level=1)
+    machine = llvm_tools.machine_for(llvm.get_process_triple(), level=0)
     module = llvm_tools.parse([launchers, *tables.lines], machine)
-    llvm_tools.optimise(module, machine, level=1)
+    llvm_tools.tidy(module, machine)
     assembly = str(machine.emit_assembly(module))
     # The host's code is in the same file, so the launchers need not be seen outside it.
     own = "|".join(site.symbol for site in sites)

@@ -161,6 +161,8 @@ class Scheduler:
         context = grid.context.inside(axis_of(loop))
         inner = replace(grid, context=context, varying=grid.varying - {loop.counter})
         steps = self._body(loop.body, inner, effects.live_after_iteration(loop.body, live, {}))
+        if any(kernel.reductions and not kernel.axes for kernel in kernels(steps)):
+            return None  # the launcher would wait for the device in every iteration
         return (replace(loop, body=place_arrays(loop.private, grid.axes, steps), private=()),)
 
     def _reordered(self, loop: For, grid: _Grid, live: Live) -> Body | None:
@@ -176,7 +178,8 @@ class Scheduler:
         assumed = len(self.conditions)
         steps = self._body(pieces, replace(grid, launcher_loops=True), live)
         direct = tuple(step for step in steps if not isinstance(step, For))
-        if grid.is_widened_by(direct):
+        leaves_a_nest = any(not k.axes and len(loops(k.body)) > 1 for k in kernels(steps))
+        if grid.is_widened_by(direct) and not leaves_a_nest:
             return steps
         del self.conditions[assumed:]
         return None
