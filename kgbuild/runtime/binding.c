@@ -74,6 +74,8 @@ static void form_groups(kg_binding *binding) {
 }
 
 bool kg_binding_describe(kg_binding *binding, kg_range *ranges, size_t range_count) {
+    if (kg_block_at((uintptr_t)__builtin_frame_address(0))) /* a stack must never be protected */
+        return false;
     if (range_count > binding->capacity) {
         binding->capacity = range_count;
         binding->uses = kg_resize(binding->uses, range_count * sizeof(kg_use));

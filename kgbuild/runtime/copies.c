@@ -10,9 +10,10 @@
 
 #define LINE (4 * KG_KIB) /* the unit in which differences are uploaded */
 #define READ_BYTES (64 * KG_KIB)
+#define SMALLEST_LARGE (128 * KG_KIB)
 #define DRAIN_BYTES (2 * KG_MIB)
 #define MOST_KEPT_BYTES (256 * KG_MIB)
-enum { MOST_KEPT_WINDOWS = 2048, BUCKETS = 1024 };
+enum { MOST_KEPT_WINDOWS = 2048, LARGE = 1024 };
 
 /* The addresses only make a match likely: whatever lives there now is compared with the shadow. */
 struct kg_window {
@@ -25,9 +26,15 @@ struct kg_window {
     TAILQ_ENTRY(kg_window) by_use;
 };
 
-static LIST_HEAD(, kg_window) buckets[BUCKETS];
+/* Small windows are hashed by address; the large ones share the last bucket. */
+static LIST_HEAD(, kg_window) buckets[LARGE + 1];
 static TAILQ_HEAD(, kg_window) windows = TAILQ_HEAD_INITIALIZER(windows); /* oldest first */
 static size_t window_count, window_bytes;
+
+static size_t bucket_of(kg_extent lines) {
+    return kg_size(lines) >= SMALLEST_LARGE ? LARGE
+                                            : (lines.begin / LINE * 31 + lines.end / LINE) % LARGE;
+}
 
 kg_buffer kg_window_buffer(const kg_window *window) { return window->buffer; }
 
@@ -86,10 +93,29 @@ static bool seems_to_exist(uintptr_t address) {
     return kg_block_at(address) || kg_probe_copy(&byte, address, 1);
 }
 
+/* Sites use different parts of one large array. They should come to share a window, or each would
+ * upload what the others had just written. */
+static kg_extent absorb_overlapping(kg_extent lines) {
+    kg_extent wanted = lines;
+    for (kg_window *window = LIST_FIRST(&buckets[LARGE]), *next; window; window = next) {
+        kg_extent both = kg_hull(lines, window->lines);
+        next = LIST_NEXT(window, in_bucket);
+        if (window->last_run != kg_run_number && kg_size(both) <= kg_device_capacity() / 4 &&
+            2 * kg_size(kg_common(wanted, window->lines)) >=
+                kg_min(kg_size(wanted), kg_size(window->lines))) {
+            lines = both;
+            destroy(take_out(window));
+        }
+    }
+    return lines;
+}
+
 static kg_window *make_window(kg_extent bytes, kg_extent lines) {
-    if (kg_is_empty(lines) || kg_size(lines) > kg_device_capacity() ||
-        !seems_to_exist(bytes.begin) || !seems_to_exist(bytes.end - 1))
+    if (kg_size(lines) > kg_device_capacity() || !seems_to_exist(bytes.begin) ||
+        !seems_to_exist(bytes.end - 1))
         return NULL;
+    if (bucket_of(lines) == LARGE)
+        lines = absorb_overlapping(lines);
     kg_window *oldest = oldest_idle();
     bool full =
         window_count >= MOST_KEPT_WINDOWS || window_bytes + kg_size(lines) > MOST_KEPT_BYTES;
@@ -99,20 +125,28 @@ static kg_window *make_window(kg_extent bytes, kg_extent lines) {
     return oldest;
 }
 
-kg_window *kg_copies_window(kg_extent bytes) {
-    kg_extent lines = kg_widen(bytes, LINE);
-    size_t bucket = (lines.begin / LINE * 31 + lines.end / LINE) % BUCKETS;
+static kg_window *covering(kg_extent lines, size_t bucket) {
     kg_window *window;
     LIST_FOREACH(window, &buckets[bucket], in_bucket)
-        if (window->lines.begin == lines.begin && window->lines.end == lines.end)
+        if (kg_covers(window->lines, lines))
             break;
+    return window;
+}
+
+kg_window *kg_copies_window(kg_extent bytes) {
+    kg_extent lines = kg_widen(bytes, LINE);
+    if (kg_is_empty(lines)) /* they wrapped around */
+        return NULL;
+    kg_window *window = covering(lines, LARGE);
+    if (!window)
+        window = covering(lines, bucket_of(lines));
     window = window ? take_out(window) : make_window(bytes, lines);
     if (!window)
         return NULL;
-    LIST_INSERT_HEAD(&buckets[bucket], window, in_bucket);
+    LIST_INSERT_HEAD(&buckets[bucket_of(window->lines)], window, in_bucket);
     TAILQ_INSERT_TAIL(&windows, window, by_use);
     window_count++;
-    window_bytes += kg_size(lines);
+    window_bytes += kg_size(window->lines);
     window->last_run = kg_run_number;
     return window;
 }

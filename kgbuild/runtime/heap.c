@@ -21,6 +21,11 @@ static TAILQ_HEAD(, kg_block) pooled = TAILQ_HEAD_INITIALIZER(pooled); /* oldest
 static uintptr_t device_origins[4096];
 static size_t live_bytes, peak_live_bytes, pooled_bytes, pooled_host_bytes;
 
+/* Each block can cost a mapping and a page of padding, so only large ones come in any number. */
+enum { MOST_SMALL_BLOCKS = 16384 };
+#define LARGEST_SMALL_BLOCK (256 * KG_KIB)
+static size_t block_count;
+
 static uintptr_t *origin_slot(uintptr_t origin) {
     size_t index = (origin * 0x9e3779b97f4a7c15u) >> 52;
     for (int tries = 0; tries < 8 && device_origins[index] && device_origins[index] != origin;
@@ -50,6 +55,7 @@ static void unmap_pooled(kg_block *block) {
     kg_extent pages = block->pages;
     leave_pool(block);
     kg_block_destroy(block);
+    block_count--;
     kg_mapping_destroy(pages);
 }
 
@@ -94,6 +100,8 @@ static kg_block *take_pooled(bool with_buffer, size_t class, size_t bytes) {
 
 static kg_block *map_block(size_t bytes) {
     static unsigned colours;
+    if (block_count >= MOST_SMALL_BLOCKS && bytes <= LARGEST_SMALL_BLOCK)
+        return NULL;
     bool huge = bytes >= SMALLEST_IN_HUGE_PAGES;
     kg_extent pages = kg_mapping_create(bytes, PROT_READ | PROT_WRITE,
                                         huge ? KG_HUGE_PAGE : kg_settings.page_size, 0);
@@ -108,6 +116,7 @@ static kg_block *map_block(size_t bytes) {
     if (huge) /* protection changes are then a hundred times cheaper */
         madvise((void *)pages.begin, bytes, MADV_HUGEPAGE);
     block->colour = colours++;
+    block_count++;
     return block;
 }
 
@@ -151,6 +160,7 @@ void kg_heap_free(kg_block *block) {
     bool mirrored = block->buffer && !block->is_mapped;
     if (block->last_run)
         *origin_slot(block->origin) = block->origin;
+    block->host_touched |= kg_pages_count(block, block->pages, KG_PAGE_HOST) > 0;
     /* A block that the device did not use this time is left as the host had it. */
     if (mirrored && (block->last_run || kg_pages_count(block, block->pages, KG_PAGE_DEVICE)))
         kg_pages_discard(block);

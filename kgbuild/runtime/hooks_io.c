@@ -70,6 +70,8 @@ static kg_hold *stream_buffer(uintptr_t address, size_t count) {
     F(__recv_chk, bytes(KG_WRITE, a1, a2))                                                         \
     F(recvfrom, bytes(KG_WRITE, a1, a2))                                                           \
     F(__recvfrom_chk, bytes(KG_WRITE, a1, a2))                                                     \
+    F(getcwd, bytes(KG_WRITE, a0, a1))                                                             \
+    F(readlink, bytes(KG_WRITE, a1, a2))                                                           \
     F(getrandom, bytes(KG_WRITE, a0, a1))                                                          \
     F(write, written_bytes((int)a0, a1, a2))                                                       \
     F(pwrite, bytes(KG_READ, a1, a2))                                                              \

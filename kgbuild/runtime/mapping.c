@@ -149,15 +149,6 @@ kg_extent kg_mapping_first_stretch(kg_extent pages, bool *touched) {
     return can_tell_untouched ? read_first_stretch(pages, touched) : pages;
 }
 
-static size_t read_mapping_limit(void) {
-    char text[32] = "";
-    int file = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
-    bool known = file >= 0 && read(file, text, sizeof text - 1) > 0;
-    if (file >= 0)
-        close(file);
-    return known ? strtoul(text, NULL, 10) : 65530;
-}
-
 static bool set_spares_by(size_t page) {
     spares = kg_mapping_create(SPARE_MAPPINGS * page, PROT_NONE, page, 0);
     for (uintptr_t at = spares.begin; at < spares.end; at += 2 * page)
@@ -181,7 +172,7 @@ static bool try_out(kg_extent pages, size_t page) {
 
 bool kg_mapping_start(void) {
     size_t page = (size_t)getpagesize();
-    budget = read_mapping_limit() / 4;
+    budget = kg_settings_mapping_limit() / 4;
     aside = kg_mapping_create(ASIDE_BYTES, PROT_NONE, KG_HUGE_PAGE, 0);
     kg_extent trial = kg_mapping_create(2 * page, READ_WRITE, page, 0);
     bool works = !kg_is_empty(aside) && !kg_is_empty(trial) && set_spares_by(page) &&

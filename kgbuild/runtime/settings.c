@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,12 +39,19 @@ static int read_choice(const char *name, const char *const *words, int unset,
     return index;
 }
 
+/* Negative without digits or with too many. Not strtol: compiled against a recent C library, it
+ * does not link with the older one that conda-forge's compilers bring. */
+static long parse_digits(const char **text) {
+    long value = isdigit((unsigned char)**text) ? 0 : -1;
+    for (; isdigit((unsigned char)**text); ++*text)
+        value = value < 0 || value >= LONG_MAX / 10 ? -1 : 10 * value + (**text - '0');
+    return value;
+}
+
 /* Negative unless the text is all digits. */
 static long parse_count(const char *text) {
-    char *end;
-    errno = 0;
-    long count = strtol(text, &end, 10);
-    return isdigit((unsigned char)*text) && !*end && !errno ? count : -1;
+    long count = parse_digits(&text);
+    return *text ? -1 : count;
 }
 
 static long read_count(const char *name, long unset, const char *expected) {
@@ -68,15 +75,14 @@ static size_t read_size(const char *name, size_t unset) {
     const char *text = value_of(name);
     if (!text)
         return unset;
-    char *end;
-    size_t thousandths = 0, whole = strtoull(text, &end, 10);
+    const char *end = text;
+    size_t thousandths = 0, whole = (size_t)parse_digits(&end);
     if (*end == '.')
         for (size_t weight = 100; isdigit((unsigned char)*++end); weight /= 10)
             thousandths += weight * (size_t)(*end - '0');
     const char *prefix = *end ? strchr(prefixes, toupper((unsigned char)*end)) : NULL;
     int shift = prefix ? 10 * (int)(prefix - prefixes + 1) : 0;
-    if (!isdigit((unsigned char)*text) || index_in(tails, end + (prefix != NULL)) < 0 ||
-        whole >= SIZE_MAX >> shift)
+    if (index_in(tails, end + (prefix != NULL)) < 0 || whole >= SIZE_MAX >> shift)
         reject(name, "a size such as 512M or 4G");
     return (whole << shift) + (thousandths << shift) / 1000;
 }
@@ -172,15 +178,23 @@ static const char *read_start_of(const char *path, char *text, size_t capacity) 
 }
 
 static bool under_debugger(void) {
-    static const char key[] = "TracerPid:";
+    static const char key[] = "TracerPid:\t";
     char text[1024], path[64];
     const char *field = strstr(read_start_of("/proc/self/status", text, sizeof text), key);
-    long tracer = field ? atol(field + strlen(key)) : 0;
-    if (!tracer)
+    const char *digits = field ? field + strlen(key) : "";
+    long tracer = parse_digits(&digits);
+    if (tracer <= 0)
         return false;
     snprintf(path, sizeof path, "/proc/%ld/comm", tracer);
     read_start_of(path, text, sizeof text);
     return strstr(text, "gdb") || strstr(text, "lldb");
+}
+
+size_t kg_settings_mapping_limit(void) {
+    char text[32];
+    const char *digits = read_start_of("/proc/sys/vm/max_map_count", text, sizeof text);
+    long limit = parse_digits(&digits);
+    return limit > 0 ? (size_t)limit : 65530;
 }
 
 const char *kg_settings_watching_tool(void) {

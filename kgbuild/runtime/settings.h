@@ -39,6 +39,9 @@ extern kg_settings_values kg_settings;
 /* Ends the program at a bad value. */
 void kg_settings_read(void);
 
+/* How many memory mappings the kernel allows a process. */
+size_t kg_settings_mapping_limit(void);
+
 /* Says which debugger or checker, that page faults would upset, is watching; null if none is. */
 const char *kg_settings_watching_tool(void);
 

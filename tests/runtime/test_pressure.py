@@ -55,6 +55,10 @@ def test_scattered_faults_leave_no_mappings_behind(program: Program) -> None:
     assert program.run("mappings_are_rejoined")["host_faults"] > 1000
 
 
+def test_very_many_arrays_leave_mappings_to_the_program(fake: Program) -> None:
+    assert int(fake.run("very_many_arrays").process.stdout) < 20_000
+
+
 def test_running_out_of_mappings(fake: Program) -> None:
     (warning,) = fake.run("out_of_mappings").process.stderr.splitlines()
     assert "vm.max_map_count" in warning

@@ -137,3 +137,15 @@ SCENARIO(pinned_sweeps) {
         check_filled(u, count, 2);
     }
 }
+
+SCENARIO(very_many_arrays) {
+    enum { COUNT = 150000 };
+    static word *arrays[COUNT];
+    for (int index = 0; index < COUNT; index++)
+        arrays[index] = new_words(2048);
+    for (int index = 0; index < COUNT; index += 2)
+        free(arrays[index]);
+    CHECK(fill(arrays[1], 2048, 0) && affine(arrays[COUNT - 1], arrays[1], 2048, 1, 0));
+    CHECK(arrays[COUNT - 1][7] == 14);
+    printf("%ld\n", count_mappings());
+}

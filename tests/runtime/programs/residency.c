@@ -169,9 +169,12 @@ SCENARIO(foreign_steps) {
     word *input = mmap(NULL, N * 4, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (word index = 0; index < N; index++)
         input[index] = index;
-    for (word step = 0; step < argument; step++)
-        CHECK(affine(input, input, N, 1, 0));
-    CHECK(input[N - 1] == (N - 1) * (word)(argument + 1));
+    for (word step = 0; step < argument; step++) {
+        CHECK(affine(input, input, N - 5000, 1, 0));
+        CHECK(affine(input + 5000, input + 5000, N - 5000, 1, 1));
+        CHECK(affine(input + 9, input + 9, 1, 1, 1));
+    }
+    CHECK(input[9] == 9 + 10 * argument && input[5000] == 5000 + 5001 * argument);
 }
 
 /* Ranges that reach into the neighbours, whatever they are. */
