@@ -67,6 +67,7 @@ def test_fortran_io(port: Port, opening: str, control: str) -> None:
         assert profile["transfers"]["host_faults"] < 100
 
 
+@pytest.mark.extra_packages
 def test_netcdf(port: Port) -> None:
     transfer = """do i = 1, 2
     if (nf90_create('a.nc', merge(nf90_clobber, nf90_netcdf4, i == 1), file) /= 0) error stop 1
@@ -83,6 +84,7 @@ def test_netcdf(port: Port) -> None:
     port(round_trip(transfer, "use netcdf"), flags=flags_from("nf-config", "--fflags", "--flibs"))
 
 
+@pytest.mark.extra_packages
 def test_hdf5(port: Port) -> None:
     declarations = "integer(hid_t) :: handle, space, set\n  integer(hsize_t) :: extent(1) = n"
     transfer = """call h5open_f(id)
@@ -115,6 +117,7 @@ end program
         assert MIB <= profile["transfers"]["to_host_bytes"] < 1.6 * MIB
 
 
+@pytest.mark.extra_packages
 def test_blas_and_fftw_with_threads_of_their_own(port: Port) -> None:
     source = """\
 program libraries

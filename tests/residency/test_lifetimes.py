@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pytest
+
 from support.porting import Port, PortResult, run_on
 
 
@@ -137,3 +139,22 @@ contains
 end program
 """
     port(source)
+
+
+@pytest.mark.gpu
+def test_more_than_two_billion_elements(port: Port) -> None:
+    source = """\
+program large
+  implicit none
+  integer(8), parameter :: n = 2_8**31 + 1000
+  integer(1), allocatable :: a(:)
+  integer(8) :: i
+  allocate (a(n))
+  do i = 1, n ! device
+    a(i) = int(iand(i, 63_8) + i / 2_8**30, 1)
+  end do
+  print *, a(1), a(n - 2000), a(n)
+end program
+"""
+    for profile in port(source, flags=["-O3"]).profiles.values():
+        assert profile["transfers"]["to_host_bytes"] < 1 << 20

@@ -39,6 +39,7 @@ def test_sanitizers_find_nothing(fake: Program, sanitizers: str, memory: str) ->
     [["valgrind", "-q", "--error-exitcode=9"], ["gdb", "-batch", "-ex", "run", "--args"]],
     ids=["valgrind", "gdb"],
 )
+@pytest.mark.extra_packages
 def test_tools_get_copy_mode(fake: Program, tool: list[str]) -> None:
     outcome = replace(fake, launcher=tool).run("mixed_work")
     assert "right" in outcome.process.stdout
