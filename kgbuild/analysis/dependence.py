@@ -88,9 +88,9 @@ class LoopDependences:
         for first in _distinct(earlier):
             for second in candidates:
                 commute = first.combine and first.combine == second.combine
-                if (first.is_store or second.is_store) and not commute:
-                    if not self._plainly_apart(first, second):
-                        yield first, second
+                interfere = (first.is_store or second.is_store) and not commute
+                if interfere and not self._plainly_apart(first, second):
+                    yield first, second
 
     def _plainly_apart(self, first: Access, second: Access) -> bool:
         """Spares isl the usual case: both have the counter, and it alone, in one dimension."""

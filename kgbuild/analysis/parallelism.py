@@ -50,8 +50,8 @@ def _explain(conflict: Conflict) -> Serial:
     first, second = conflict.earlier, conflict.later
     did, does = ("write" if access.is_store else "read" for access in (first, second))
     reason = (
-        f"one iteration may {did} an element of '{source_name(first.array.name)}' at line {first.line}"
-        f" that a later one {does}s at line {second.line}"
+        f"one iteration may {did} an element of '{source_name(first.array.name)}'"
+        f" at line {first.line} that a later one {does}s at line {second.line}"
     )
     return Serial(Verdict.ARRAY_DEPENDENCE, reason)
 

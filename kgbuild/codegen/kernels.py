@@ -120,7 +120,7 @@ class KernelBuilder:
         # OpenCL has no one-bit parameters, so everything narrow travels in 32 bits.
         wide = {v: fresh(v.name, I32) for v in scalars if v.type.size < 4}
         unpack = tuple(Assign(v, cast(carrier, v.type)) for v, carrier in wide.items())
-        parameters = (*buffers, *(wide.get(v, v) for v in scalars))
+        parameters: tuple[Var | Array, ...] = (*buffers, *(wide.get(v, v) for v in scalars))
         number = len(self.functions)
         name = f"{self.name}_{number}"
         self.functions.append(Function(name, parameters, unpack + body, aliased))

@@ -95,7 +95,8 @@ class _Tables:
         self.array(f"list.{number}", "ptr", entries)
         return (
             f"{{ptr @kg.unit, ptr {self.string(site.file)}, i64 {site.line},"
-            f" i64 {SITE_SERIAL * site.is_serial}, ptr getelementptr (i64, ptr @{gates}, i64 {number}),"
+            f" i64 {SITE_SERIAL * site.is_serial},"
+            f" ptr getelementptr (i64, ptr @{gates}, i64 {number}),"
             f" i64 {len(kernels)}, ptr @kg.list.{number}, ptr null}}"
         )
 

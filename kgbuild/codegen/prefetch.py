@@ -19,13 +19,13 @@ def split_loads(body: Body, aliased: frozenset[Array]) -> tuple[Body, Body]:
     stored: set[Array] = set()
     for access in collect(body):
         element = Load(access.array, access.indices)
+        is_fixed = all(effects.is_invariant(index, changing) for index in access.indices)
         if access.is_store:
             stored |= aliased if access.array in aliased else {access.array}
         elif access.array in stored:
             stale.add(element)
-        elif not access.path and access.array.space is not Space.THREAD:
-            if all(effects.is_invariant(index, changing) for index in access.indices):
-                early[element] = None
+        elif not access.path and access.array.space is not Space.THREAD and is_fixed:
+            early[element] = None
     chosen = [element for element in early if element not in stale][:_MOST_LOADS]
     names: dict[Expr, Var] = {
         element: fresh(element.array.name, element.type) for element in chosen

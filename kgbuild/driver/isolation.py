@@ -1,6 +1,7 @@
 """Runs a function in a child process, so that no crash or hang in it can break a build."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -57,6 +58,8 @@ def _child(function: Callable[[], object], sender: Connection, log: Path) -> Non
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     os.dup2(descriptor, 1)  # with -pipe, standard output is the assembler's input
     os.dup2(descriptor, 2)
+
+    gc.disable()  # the process ends soon, and collecting would take a fifth of its time
 
     def run() -> None:
         try:

@@ -87,7 +87,7 @@ def port_source(request: PortRequest) -> PortedUnit:
     selection = select_sites(units, options, _plan, request.excluded_procedures, _contained)
     if not selection.sites or not request.targets:
         return PortedUnit(selection.in_order())
-    return _generate(request, selection, Editor(lines, statements, options.fixed_form))
+    return _generate(request, selection, Editor(lines, statements, options))
 
 
 def _generate(request: PortRequest, selection: Selection, editor: Editor) -> PortedUnit:

@@ -106,7 +106,7 @@ def _fold(name: str, args: tuple[Expr, ...], type: Type) -> Const | None:
 def _drop_neutral(name: str, a: Expr, b: Expr) -> Expr | None:
     if name in ("and", "or"):
         neutral = TRUE if name == "and" else FALSE
-        if a == neutral or b == neutral or a == b:
+        if neutral in (a, b) or a == b:
             return b if a == neutral else a
         return a if isinstance(a, Const) else b if isinstance(b, Const) else None
     if not a.type.is_int:

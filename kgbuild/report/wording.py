@@ -38,13 +38,13 @@ def _how(every: list[Kernel]) -> list[str]:
         counter.name for counter in by_closeness((a.counter for a in widest.axes), widest.body)
     ]
     count = f"{len(every)} kernels" if every[1:] else "1 kernel"
-    notes = [
-        f"{count}, parallel over {_listed(order)}, with {_listed(order[:1])} on neighbouring threads"
-    ]
+    axes, first = _listed(order), _listed(order[:1])
+    notes = [f"{count}, parallel over {axes}, with {first} on neighbouring threads"]
     reductions = dict.fromkeys(r for kernel in every if kernel.axes for r in kernel.reductions)
     for each in reductions:
         operation = _REDUCTIONS.get(each.operation, each.operation.removeprefix("bit_"))
-        notes.append(f"{operation} in '{source_name(each.variables[0].name)}'")
+        name = source_name(each.variables[0].name)
+        notes.append("a reduction" if name.startswith("_") else f"{operation} in '{name}'")
     atomic = [s.array.name for s in statements(every) if isinstance(s, Store) and s.combine]
     private = [a.name for a in effects.stored(every) if a.space.value != "program"]
     notes += [f"atomic updates of '{_listed(atomic)}'"] if atomic else []
@@ -65,7 +65,7 @@ def for_site(planned: Planned, line: int) -> tuple[Verdict, str]:
         notes.append(
             "its iterations are independent for some values only, which is checked at launch"
         )
-    return Verdict.OFFLOADED, f"offloaded: {'; '.join(notes)}"
+    return Verdict.OFFLOADED, f"offloaded: {'; '.join(dict.fromkeys(notes))}"
 
 
 def for_inner_loop(planned: Planned, line: int, site_line: int) -> tuple[Verdict, str]:

@@ -31,4 +31,4 @@ def by_closeness(counters: Iterable[Var], body: Body) -> list[Var]:
     def score(counter: Var) -> float:
         return sum(weight * _closeness(element, counter) for element, weight in elements)
 
-    return sorted(reversed(list(counters)), key=lambda counter: -score(counter))
+    return sorted(counters, key=score)[::-1]

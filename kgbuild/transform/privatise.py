@@ -131,6 +131,8 @@ class _Privatiser:
 
 def privatise(body: Body, context: Context, dead: frozenset[Array], conditions: list[Expr]) -> Body:
     def is_live(array: Array) -> bool:
-        return array.space is Space.PROGRAM and array not in dead
+        # What a site reads of a dead array may still be left from its own previous run.
+        is_read = array not in dead or _reads_earlier_values(body, array, context)
+        return array.space is Space.PROGRAM and is_read
 
     return _Privatiser(conditions).body(body, context, is_live)

@@ -85,7 +85,8 @@ def _keeps_scalars(loop: For, members: list[For], outer: For, live: effects.Live
 
 def interchanges(loop: For, live: effects.Live) -> Iterator[For]:
     """Versions of `loop` with inner loops moved outside it; each is right if it is parallel."""
-    changing, tried = effects.assigned((loop,)), set()
+    changing = effects.assigned((loop,))
+    tried: set[int] = set()
     for seed in loops(loop.body):
         if id(seed) in tried or variables(seed.lower, seed.upper) & changing or loop.private:
             continue

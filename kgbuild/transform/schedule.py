@@ -48,7 +48,7 @@ class _Grid:
         ]
         ranges = {axis.counter: Interval(axis.lower, axis.upper) for axis in self.axes}
         span = axis_range(axis_of(loop), ranges, variables(*bounds) - self.varying)
-        return span and Axis(loop.counter, span.low, span.high)
+        return Axis(loop.counter, span.low, span.high) if span else None
 
     def is_widened_by(self, steps: Body) -> bool:
         return any(len(kernel.axes) > len(self.axes) for kernel in kernels(steps))
@@ -169,9 +169,10 @@ class Scheduler:
         if not loops(loop.body) or (not grid.axes and is_repetition(loop)):
             return None
         for outer in interchanges(loop, live):
-            if not _is_tiny(replace(outer, body=()), grid):
-                if steps := self._as_axis(outer, grid, live, explain=False):
-                    return steps
+            if _is_tiny(replace(outer, body=()), grid):
+                continue
+            if steps := self._as_axis(outer, grid, live, explain=False):
+                return steps
         pieces = tuple(distribute(loop, grid.context, live))
         if len(pieces) == 1:
             return None

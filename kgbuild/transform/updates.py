@@ -40,11 +40,9 @@ def update_strategy(dependences: LoopDependences, array: Array) -> Strategy | No
     targets = list(dict.fromkeys(store.indices for store in stores))
     indices = [index for target in targets for index in target]
     outermost = not dependences.context.axes
-    if outermost and all(map(dependences.model.is_fixed, indices)):
-        if len(targets) <= _MOST_PROMOTED and all(
-            _differ(*two) for two in combinations(targets, 2)
-        ):
-            return Strategy.SCALARS
+    are_few = len(targets) <= _MOST_PROMOTED and all(map(dependences.model.is_fixed, indices))
+    if outermost and are_few and all(_differ(*two) for two in combinations(targets, 2)):
+        return Strategy.SCALARS
     if array.type.size < 4 or not operations <= set(_ATOMIC):
         return None
     inner = loops(loop.body)

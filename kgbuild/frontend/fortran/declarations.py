@@ -108,6 +108,7 @@ def _use(scope: Scope, text: str) -> None:
 
 
 def _implicit(scope: Scope, text: str) -> None:
+    scope.is_implicit_none |= text == "none" or (text.startswith("none") and "type" in text)
     for rule in [] if text.startswith("none") else split(text):
         type, _, letters = rule[:-1].rpartition("(")
         for span in letters.split(","):
@@ -162,8 +163,8 @@ def _specification(scope: Scope, node: Node) -> None:
     elif kind == "type":
         _derived_type(scope, node)
     elif kind == "interface":
-        if name := re.fullmatch(rf"interface({NAME})", node.text):
-            scope.declare(name[1]).category = "procedure"
+        if generic := re.fullmatch(rf"interface({NAME})", node.text):
+            scope.declare(generic[1]).category = "procedure"
         for unit in node.units:
             procedure = scope.declare(unit.name)
             procedure.category = "procedure"

@@ -21,7 +21,11 @@ _INFIX = {"add": "+", "sub": "-", "mul": "*"}
 
 
 def gate_module(site_count: int) -> list[str]:
-    return [f"module {GATE_MODULE}", f"integer(8) :: {GATES}(0:{site_count - 1}) = 0", "end module"]
+    return [
+        f"module {GATE_MODULE}",
+        f"integer(8), public :: {GATES}(0:{site_count - 1}) = 0",
+        "end module",
+    ]
 
 
 def _fortran(expr: Expr, texts: dict[Var, str], exact: bool) -> str | None:

@@ -2,40 +2,71 @@
 
 import re
 
+from kgbuild.frontend.fortran.hoisting import Hoisted
+from kgbuild.frontend.fortran.reader import Statement
 from kgbuild.frontend.fortran.rewrite import Editor
 from kgbuild.frontend.fortran.sites import Site
-from kgbuild.frontend.fortran.tree import Node, jumps
+from kgbuild.frontend.fortran.tree import Node
 
 
 class HostSource:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.relabelled: set[Node] = set()
-        self.unlabelled: set[object] = set()
+        self.unlabelled: set[Statement] = set()
 
     def add(self, site: Site, launch: list[str], skip_label: int) -> None:
         """Sites must be added outermost first."""
-        editor, nodes = self.editor, site.lowered.nodes
-        first, last = nodes[0].first, nodes[-1].last
+        nodes = [site.hoisted.owner] if site.hoisted else site.lowered.nodes
         # The launch needs somewhere to go on from, inside the loops that end where the site does.
         for loop in site.sharing_terminal:
             if loop not in self.relabelled:
                 self._give_own_terminal(loop)
-        is_loop_top = first.label in jumps(nodes) and nodes[0].terminal_label != first.label
-        if first.label is not None and not is_loop_top and first not in self.unlabelled:
-            self._move_label(nodes[0])
-        editor.insert_before(first, launch)
-        editor.insert_after(last, [f"{skip_label} continue"])
+        if not site.is_goto_loop:
+            self._move_label(nodes[0].first)
+        if site.hoisted:
+            self._add_hoisted(site.hoisted, launch, skip_label)
+        else:
+            self.editor.insert_before(nodes[0].first, launch)
+            self.editor.insert_after(nodes[-1].last, [f"{skip_label} continue"])
 
-    def _move_label(self, node: Node) -> None:
-        self.unlabelled.add(node.first)
-        self.editor.remove_label(node.first)
-        self.editor.insert_before(node.first, [f"{node.first.label} continue"])
+    def _move_label(self, statement: Statement) -> None:
+        if statement.label is not None and statement not in self.unlabelled:
+            self.unlabelled.add(statement)
+            self.editor.remove_label(statement)
+            self.editor.insert_before(statement, [f"{statement.label} continue"])
 
     def _give_own_terminal(self, loop: Node) -> None:
         self.relabelled.add(loop)
-        if loop.first.label is not None and loop.first not in self.unlabelled:
-            self._move_label(loop)
+        self._move_label(loop.first)
         label = self.editor.new_label()
-        self.editor.replace(loop.first, re.sub(r"^do\d+,?", f"do {label} ", loop.text))
+        self.editor.replace(
+            loop.first, _named(loop, re.sub(r"^do\d+,?", f"do {label} ", loop.text))
+        )
         self.editor.insert_after(loop.last, [f"{label} continue"])
+
+    def _add_hoisted(self, hoisted: Hoisted, launch: list[str], skip_label: int) -> None:
+        editor, owner, node = self.editor, hoisted.owner, hoisted.node
+        statement, original = owner.first, [each.text for each in hoisted.assignments]
+        opening = ["block", *hoisted.declarations, *launch, *original, f"{skip_label} continue"]
+        if node.kind == "do":
+            condition = hoisted.text_with_variables().partition("while")[2]
+            editor.replace(statement, _named(node, "do"))
+            editor.insert_before(statement, [*opening, f"if (.not. {condition}) exit", "end block"])
+            return
+        offset = len(statement.text) - len(node.text)
+        for name, (start, end) in hoisted.calls.items():
+            editor.overwrite(
+                statement.position_of(offset + start), statement.position_of(offset + end - 1), name
+            )
+        if node is owner:
+            editor.insert_before(statement, opening)
+            editor.insert_after(owner.last, ["end block"])
+        else:
+            editor.blank(statement.start, statement.position_of(offset))
+            editor.insert_before(statement, [f"{statement.text[:offset]}then", *opening])
+            editor.insert_after(statement, ["end block", "end if"])
+
+
+def _named(construct: Node, text: str) -> str:
+    return f"{construct.name}: {text}" if construct.name else text

@@ -48,9 +48,8 @@ def lower_region(
     body = (Block(end, lowering.body(nodes, {} if exit_label is None else {exit_label: end})),)
     host, written = lower.host, frozenset(effects.assigned(body))
     if changed := host.frozen & written:
-        raise unsupported(
-            f"'{source_name(min(v.name for v in changed))}' both as a variable and as a fixed size or subscript"
-        )
+        name = source_name(min(variable.name for variable in changed))
+        raise unsupported(f"'{name}', which it changes, to size or to select an array")
     if clash := host.names.intersection(HOST_INTRINSICS):
         raise unsupported(f"a variable named '{min(clash)}'")
     scalars = [

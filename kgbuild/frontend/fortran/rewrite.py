@@ -4,15 +4,19 @@ import re
 from collections import defaultdict
 
 from kgbuild.frontend.fortran.lines import ENCODING, Line, marker
+from kgbuild.frontend.fortran.options import FortranOptions
 from kgbuild.frontend.fortran.reader import Position, Statement
 
-_WIDTH = 60  # of generated text in a line, which then fits fixed form
+_MARGINS = 7  # the label field, and a continuation mark at each end
 _LARGEST_LABEL = 99999
 
 
 class Editor:
-    def __init__(self, lines: list[Line], statements: list[Statement], fixed_form: bool) -> None:
-        self.lines, self.fixed_form = lines, fixed_form
+    def __init__(
+        self, lines: list[Line], statements: list[Statement], options: FortranOptions
+    ) -> None:
+        self.lines, self.fixed_form = lines, options.fixed_form
+        self.width = min(options.line_length or 72, 72) - _MARGINS
         self.texts = [line.text for line in lines]
         self.insertions: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
         used = {statement.label for statement in statements}
@@ -24,7 +28,7 @@ class Editor:
     def _format(self, statement: str) -> list[str]:
         found = re.match(r"(\d+) ", statement)
         label, text = (found[1], statement[found.end() :]) if found else ("", statement)
-        pieces = [text[at : at + _WIDTH] for at in range(0, len(text), _WIDTH)]
+        pieces = [text[at : at + self.width] for at in range(0, len(text), self.width)]
         starts = [f"{label:<6}", *["     &"] * (len(pieces) - 1)]
         ends = [*["" if self.fixed_form else "&"] * (len(pieces) - 1), ""]
         return ["".join(parts) for parts in zip(starts, pieces, ends, strict=True)]
@@ -38,7 +42,7 @@ class Editor:
         line, column = statement.end
         self.insertions[line][column][:0] = new
 
-    def _blank(self, start: Position, end: Position) -> None:
+    def blank(self, start: Position, end: Position) -> None:
         for index in range(start[0], end[0] + 1):
             text = self.texts[index]
             first, last = (
@@ -47,6 +51,13 @@ class Editor:
             )
             self.texts[index] = text[:first] + " " * (last - first) + text[last:]
 
+    def overwrite(self, first: Position, last: Position, new: str) -> None:
+        """Replaces the characters from `first` to `last`, on one line, by fewer."""
+        text = self.texts[first[0]]
+        self.texts[first[0]] = (
+            text[: first[1]] + new.ljust(last[1] + 1 - first[1]) + text[last[1] + 1 :]
+        )
+
     def remove_label(self, statement: Statement) -> None:
         line, column = statement.start
         digits = re.compile(r"[ \d]{1,5}" if self.fixed_form and column < 5 else r"\d+")
@@ -54,10 +65,10 @@ class Editor:
             self.texts[line], column, 5 if column < 5 and self.fixed_form else column + 5
         )
         assert found
-        self._blank(statement.start, (line, found.end()))
+        self.blank(statement.start, (line, found.end()))
 
     def replace(self, statement: Statement, new: str) -> None:
-        self._blank(statement.start, statement.end)
+        self.blank(statement.start, statement.end)
         self.insert_before(statement, [new])
 
     def _pieces(self, index: int) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from kgbuild.analysis import effects
 from kgbuild.frontend.fortran import directives
 from kgbuild.frontend.fortran.declarations import construct_scope, unit_scope
+from kgbuild.frontend.fortran.hoisting import REDUCTION, Hoisted, hoist_reductions
 from kgbuild.frontend.fortran.jumps import backward_span
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.liveness import Liveness, mentions
@@ -28,9 +29,6 @@ Planner = Callable[[Region, bool], Planned]
 Contain = Callable[[Exception], Refusal]
 
 _SMALLEST_RESIDENT = 8192  # bytes; the runtime keeps nothing smaller on the device
-_REDUCTION = re.compile(
-    r"(?<![\w%])(sum|product|m(ax|in)(val|loc)|count|any|all|dot_product|norm2|iall|iany|i?parity)\("
-)
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,12 @@ class Site:
     procedure: str
     # Labelled DO loops around the site that end with its last statement.
     sharing_terminal: list[Node]
+    hoisted: Hoisted | None = None
+
+    @property
+    def is_goto_loop(self) -> bool:
+        """Then its first statement's label is for its own jumps, which must not launch again."""
+        return not self.hoisted and backward_span(self.lowered.nodes, 0) is not None
 
     @property
     def head(self) -> Node:
@@ -107,7 +111,7 @@ class _Selector:
     def site(self, lowered: LoweredRegion, launcher_loops: bool = False) -> Site:
         nodes = lowered.nodes
         end = nodes[-1].last.label
-        sharing = [loop for loop in self.loops if end is not None and loop.terminal_label == end]
+        sharing = self.ending_with(nodes[-1])
         if sharing and nodes[-1].kind == "do":
             outside = [
                 n for n in walk(sharing[0].body) if not n.branches and n not in set(walk(nodes))
@@ -145,14 +149,34 @@ class _Selector:
         end = backward_span(nodes, start)
         if end and self.try_parallel(nodes[start:end], scope, nodes[end:]):
             return end - start
+        if node.kind.startswith(("where", "forall")) or _assignment(node):
+            return self.statements(nodes, start, scope)
         if node.kind == "do":
             self.loop(node, scope, nodes[start + 1 :])
-        elif node.kind.startswith(("where", "forall")) or _assignment(node):
-            return self.statements(nodes, start, scope)
-        elif node.kind in ("if", "select", "select-type", "block", "associate"):
+        else:
+            self.reductions_in(node, scope)
+        if node.kind in ("if", "select", "select-type", "block", "associate"):
             for head, inner in node.branches:
                 self.body(inner, construct_scope(node, head, scope))
         return 1
+
+    def reductions_in(self, node: Node, scope: Scope) -> bool:
+        """Makes a site of the reductions in a statement that the host runs."""
+        try:
+            hoisted = hoist_reductions(node, scope)
+            if hoisted is None:
+                return False
+            site = self.site(self.lower(hoisted.assignments, hoisted.scope, []))
+        except Exception as error:
+            self.contain(error)
+            return False
+        if site.planned.is_parallel:
+            self.accept(replace(site, hoisted=hoisted, sharing_terminal=self.ending_with(node)))
+        return site.planned.is_parallel
+
+    def ending_with(self, node: Node) -> list[Node]:
+        end = node.last.label
+        return [loop for loop in self.loops if end is not None and loop.terminal_label == end]
 
     def try_parallel(self, nodes: list[Node], scope: Scope, following: list[Node]) -> bool:
         try:
@@ -191,6 +215,7 @@ class _Selector:
             site = self.site(self.lower([node], scope, following))
         except Refusal as refusal:
             self.refuse([node], refusal)
+            self.reductions_in(node, scope)
             self.inside(node, scope)
             return
         if site.planned.is_parallel:
@@ -199,18 +224,21 @@ class _Selector:
                 self.inside(node, scope)
             return
         earlier = len(self.found.sites)
+        self.reductions_in(node, scope)
         self.inside(node, scope)
         has_inner_sites = any(each.planned.is_parallel for each in self.found.sites[earlier:])
         if has_inner_sites or not any(map(_can_be_resident, site.planned.arrays)):
             self.refuse([node], wording.why_serial(site.planned, node.first.line, has_inner_sites))
         else:
+            for inner in self.found.sites[earlier:]:
+                self.found.remarks.pop(inner.head, None)
             del self.found.sites[earlier:]
             self.accept(site)
 
     def may_be_array_statement(self, node: Node, scope: Scope) -> bool:
         """Spares most scalar assignments the parser."""
         sides = _assignment(node)
-        if sides is None or _REDUCTION.search(node.text):
+        if sides is None or REDUCTION.search(node.text):
             return True
         symbol = scope.find(leading_name(sides[0]))
         return "%" in sides[0] or bool(symbol and (symbol.bounds or symbol.category == "associate"))
@@ -252,12 +280,10 @@ class _Selector:
                 if site.planned.is_parallel or any(map(_can_be_resident, site.planned.arrays)):
                     self.accept(site)
         except Refusal as refusal:
+            if self.reductions_in(node, scope):
+                return len(run)
             target = (_assignment(node) or (":",))[0]
-            if (
-                ":" in target
-                or not ("(" in target or "%" in target)
-                or _REDUCTION.search(node.text)
-            ):
+            if ":" in target or not ("(" in target or "%" in target) or REDUCTION.search(node.text):
                 self.refuse([node], refusal)
         return len(run)
 

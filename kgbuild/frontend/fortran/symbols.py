@@ -69,6 +69,7 @@ class Scope:
     # Attributes that a statement can give to a name from another scope, without hiding it.
     marks: dict[str, set[str]] = field(default_factory=dict)
     saves_all: bool = False
+    is_implicit_none: bool = False
     problem: str = ""  # why the names here cannot be trusted
 
     def declare(self, name: str) -> Symbol:

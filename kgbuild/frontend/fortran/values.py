@@ -149,7 +149,8 @@ class Emitter:
         self.emit(Assign(variable, value, self.line))
 
     def variable(self, value: Expr, stem: str = "t") -> Var:
-        variable = fresh(stem, value.type)
+        """The underscore marks a name that is not the user's."""
+        variable = fresh(f"_{stem}", value.type)
         self.assign(variable, value)
         return variable
 

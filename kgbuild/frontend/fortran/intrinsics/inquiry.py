@@ -53,9 +53,9 @@ def ask_host(name: str, arguments: tuple[Argument, ...], lower: Expressions) -> 
 def require_presence(argument: Argument, lower: Expressions) -> None:
     """An absent dummy means another thing to an intrinsic, so that case is left to the host."""
     node = argument.value
-    if isinstance(node, Reference) and node.parts[0].name not in lower.names:
-        if lower.symbol(node.parts[0].name).has("optional") and node.parts[0].arguments is None:
-            lower.host.guards[f"present({node.parts[0].name})"] = None
+    name = node.parts[0].name if isinstance(node, Reference) else None
+    if name and name not in lower.names and lower.symbol(name).has("optional"):
+        lower.host.guards[f"present({name})"] = None
 
 
 def _integer(lower: Expressions, value: int) -> Value:
