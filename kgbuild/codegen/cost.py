@@ -68,6 +68,8 @@ def _inner_cost(stmt: Stmt, ranges: Ranges, known: Set[Var]) -> Cost:
     trips = _UNKNOWN_TRIPS if isinstance(stmt, Repeat) else const(1, F64)
     if isinstance(stmt, For):
         trips, ranges = _trips(axis_of(stmt), ranges, known)
+        if stmt.step:
+            trips = op("max", op("div", trips, cast(stmt.step, F64)), 1)
     return Cost(*(mul(trips, part) for part in plan_cost(bodies(stmt)[0], known, ranges).parts))
 
 

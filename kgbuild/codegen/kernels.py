@@ -1,6 +1,6 @@
 """Turns a plan's kernel into device functions, and the launcher statements that run them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
 from kgbuild.codegen.abi import KERNEL_BYTES, to_word
@@ -27,7 +27,7 @@ from kgbuild.ir.nodes import (
     Var,
 )
 from kgbuild.ir.types import I32, I64
-from kgbuild.ir.walk import own_expressions, statements
+from kgbuild.ir.walk import loops, own_expressions, rewrite_statements, statements
 from kgbuild.report.remarks import Refusal, Verdict
 from kgbuild.transform.coalescing import by_closeness
 
@@ -53,6 +53,15 @@ def _ends_in_its_only_store(kernel: Kernel) -> bool:
     return not kernel.reductions and len(stores) == 1 and stores[0] is kernel.body[-1]
 
 
+def _with_steps_as_parameters(kernel: Kernel) -> tuple[Body, Kernel]:
+    names = {loop.step: fresh("step", I64) for loop in loops(kernel.body) if loop.step}
+    body = rewrite_statements(
+        kernel.body,
+        lambda s: [replace(s, step=names[s.step]) if isinstance(s, For) and s.step else s],
+    )
+    return tuple(Assign(name, step) for step, name in names.items()), replace(kernel, body=body)
+
+
 @dataclass(frozen=True)
 class LaunchContext:
     """What the launcher has at hand."""
@@ -72,6 +81,7 @@ class KernelBuilder:
         self.functions: list[Function] = []
 
     def lower(self, kernel: Kernel, context: LaunchContext) -> Body:
+        strides, kernel = _with_steps_as_parameters(kernel)
         axes = {axis.counter: axis for axis in kernel.axes}
         order = [axes[counter] for counter in by_closeness(axes, kernel.body)]
         reducing = bool(kernel.reductions and axes)
@@ -104,7 +114,7 @@ class KernelBuilder:
             )
             steps += (fetch, *reducer.deliver(copy))
         measure, has_points = grid.measure()
-        return (*measure, If(has_points, steps))
+        return (*strides, *measure, If(has_points, steps))
 
     def _launch(
         self,

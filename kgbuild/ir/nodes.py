@@ -116,7 +116,7 @@ class For:
     simultaneous: bool = False
     # Scratch arrays of which each iteration has its own.
     private: tuple[Array, ...] = ()
-    step: Expr | None = None  # positive; only in a `Function`
+    step: Expr | None = None  # positive, and known to the launcher; only once scheduled
 
 
 @dataclass(frozen=True, slots=True)

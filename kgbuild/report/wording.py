@@ -2,9 +2,9 @@
 
 from kgbuild.analysis import effects
 from kgbuild.ir.build import source_name
-from kgbuild.ir.nodes import TRUE, Kernel, Store
+from kgbuild.ir.nodes import TRUE, Kernel, Space, Store
 from kgbuild.ir.site import Planned
-from kgbuild.ir.walk import kernels, statements
+from kgbuild.ir.walk import kernels, loops, statements
 from kgbuild.report.remarks import Refusal, Verdict
 from kgbuild.transform.coalescing import by_closeness
 
@@ -33,7 +33,8 @@ def _listed(names: list[str]) -> str:
 
 
 def _how(every: list[Kernel]) -> list[str]:
-    widest = max(every, key=lambda kernel: len(kernel.axes))
+    whole = [kernel for kernel in every if not any(loop.step for loop in loops(kernel.body))]
+    widest = max(whole, key=lambda kernel: len(kernel.axes))
     order = [
         counter.name for counter in by_closeness((a.counter for a in widest.axes), widest.body)
     ]
@@ -45,8 +46,10 @@ def _how(every: list[Kernel]) -> list[str]:
         operation = _REDUCTIONS.get(each.operation, each.operation.removeprefix("bit_"))
         name = source_name(each.variables[0].name)
         notes.append("a reduction" if name.startswith("_") else f"{operation} in '{name}'")
+    notes += ["long inner sums shared among threads"] if len(whole) < len(every) else []
     atomic = [s.array.name for s in statements(every) if isinstance(s, Store) and s.combine]
-    private = [a.name for a in effects.stored(every) if a.space.value != "program"]
+    scratch = (array.name for array in effects.stored(whole) if array.space is not Space.PROGRAM)
+    private = [name for name in scratch if not name.startswith("_")]
     notes += [f"atomic updates of '{_listed(atomic)}'"] if atomic else []
     return notes + ([f"temporaries for '{_listed(private)}'"] if private else [])
 

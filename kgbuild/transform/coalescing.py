@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from kgbuild.analysis import effects
 from kgbuild.analysis.linear import linear
 from kgbuild.ir.nodes import Body, Load, Space, Var
-from kgbuild.ir.walk import variables
+from kgbuild.ir.walk import loops, substitute_body, variables
 
 
 def _closeness(element: Load, counter: Var) -> float:
@@ -22,6 +22,8 @@ def _closeness(element: Load, counter: Var) -> float:
 def by_closeness(counters: Iterable[Var], body: Body) -> list[Var]:
     """The counters, contiguous one first. Among equals, the last one given comes first."""
     weights = {Space.PROGRAM: 1.0, Space.SCRATCH: 0.01}
+    starts = {loop.counter: loop.lower for loop in loops(body) if loop.step}
+    body = substitute_body(body, starts) if starts else body  # a lane is where its loop starts
     stored = set(effects.stored(body))
     elements = [
         (element, weights.get(element.array.space, 0) * (2 if element.array in stored else 1))

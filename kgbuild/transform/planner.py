@@ -12,6 +12,7 @@ from kgbuild.ir.verify import verify
 from kgbuild.ir.walk import has_load, statements, variables
 from kgbuild.report.remarks import Verdict
 from kgbuild.transform.closed_forms import replace_inductions, sink_last_values
+from kgbuild.transform.lanes import share_inner_sums
 from kgbuild.transform.layout import shape_scratch
 from kgbuild.transform.preload import preload_indices
 from kgbuild.transform.privatise import privatise
@@ -87,6 +88,7 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
         prepared = privatise(prepared, context, region.dead_arrays, conditions)
         scheduler = Scheduler(conditions)
         steps = scheduler.run(prepared, context, region.outputs, launcher_loops)
+        steps = share_inner_sums(steps, inputs)
         steps = shape_scratch(steps, inputs)
         verify(steps)
         return Variant(steps, all_of(conditions)), scheduler.obstacles

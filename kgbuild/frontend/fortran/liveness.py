@@ -7,7 +7,15 @@ from functools import cached_property
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
 from kgbuild.frontend.fortran.keywords import jump_targets, split_assignment
 from kgbuild.frontend.fortran.symbols import Scope, Symbol
-from kgbuild.frontend.fortran.text import NAME, names_in
+from kgbuild.frontend.fortran.text import (
+    NAME,
+    SyntaxFault,
+    group_end,
+    keyword_and_value,
+    names_in,
+    split,
+    take_group,
+)
 from kgbuild.frontend.fortran.tree import Node, Unit, walk
 
 # Without blanks, these run into the name that follows them.
@@ -15,7 +23,35 @@ _GLUED = re.compile(
     r"call|goto|return|errorstop|stop|print\d*|read\d*|rewind|backspace|endfile|flush|pause"
 )
 _COUNTED_DO = re.compile(rf"do\d*,?({NAME})=(.*)")
+_IMPLIED_DO_START = re.compile(r"(?<![\w$])\((?!/)")
 _SHARED = ("dummy", "result", "common", "equivalence", "target", "pointer", "volatile")
+
+
+def _free_names(text: str) -> set[str]:
+    """Leaves out the variables of implied DO loops, inside those loops."""
+    found = _IMPLIED_DO_START.search(text)
+    if not found or "=" not in text:
+        return names_in(text)
+    try:
+        end = group_end(text, found.start())
+    except SyntaxFault:  # as in a FORMAT with Hollerith text
+        return names_in(text)
+    parts = split(text[found.end() : end - 1])
+    controls = [n for n, part in enumerate(parts[:-1]) if n and keyword_and_value(part)[0]]
+    names = _free_names(",".join(parts[: controls[0]] if controls else parts))
+    if controls:
+        variable, first = keyword_and_value(parts[controls[0]])
+        names = (names - {variable}) | _free_names(",".join([first, *parts[controls[0] + 1 :]]))
+    return names | _free_names(f"{text[: found.start()]},{text[end:]}")
+
+
+def _indices(node: Node) -> set[str]:
+    """The variables that a FORALL or DO CONCURRENT has of its own."""
+    found = re.match(r"(forall|do\d*,?concurrent)(?=\()", node.text)
+    if not found or node.kind == "assignment":
+        return set()
+    controls = split(split(take_group(node.text[found.end() :])[0], "::")[-1])
+    return {name for name, _ in map(keyword_and_value, controls) if name}
 
 
 def mentions(node: Node) -> set[str]:
@@ -25,14 +61,14 @@ def mentions(node: Node) -> set[str]:
         texts = [re.sub(r"^do\d*", "", node.text)]
     elif glued := _GLUED.match(node.text):
         texts.append(node.text[glued.end() :])
-    return set().union(*map(names_in, texts))
+    return set().union(*map(_free_names, texts))
 
 
 def _uses_and_definition(node: Node) -> tuple[set[str], str | None]:
     if node.kind == "assignment":
         target, value = split_assignment(node.text)
         if re.fullmatch(NAME, target):
-            return names_in(value), target
+            return _free_names(value), target
     elif node.kind == "do" and (header := _COUNTED_DO.match(node.text)):
         return names_in(header[2]), header[1]
     elif node.kind in ("deallocate", "directive", "statement-function", "format"):
@@ -60,7 +96,9 @@ class Liveness:
                 and len(starts) == len(node.branches)
             )
             self.successors[node] = starts + ([] if certain else following)
-            self.effects[node] = _uses_and_definition(node)
+            uses, definition = _uses_and_definition(node)
+            hidden = set().union(*map(_indices, (*around, node)))
+            self.effects[node] = uses - hidden, definition
             if node.kind in NON_EXECUTABLE and not around:
                 self.effects[node] = set(), None
             again = following
