@@ -18,7 +18,6 @@ enum { STEP_BITS = 6, CLASS_COUNT = 40 << STEP_BITS, LARGER_CLASSES_TRIED = 8 };
  * array costs nothing, and go only to code whose allocations have reached the device before. */
 static LIST_HEAD(, kg_block) pools[2][CLASS_COUNT];
 static TAILQ_HEAD(, kg_block) pooled = TAILQ_HEAD_INITIALIZER(pooled); /* oldest first */
-static uintptr_t device_origins[4096];
 static size_t live_bytes, peak_live_bytes, pooled_bytes, pooled_host_bytes;
 
 /* Each block can cost a mapping and a page of padding, so only large ones come in any number. */
@@ -26,12 +25,18 @@ enum { MOST_SMALL_BLOCKS = 16384 };
 #define LARGEST_SMALL_BLOCK (256 * KG_KIB)
 static size_t block_count;
 
-static uintptr_t *origin_slot(uintptr_t origin) {
+/* The calls of malloc whose blocks have been freed before. Forgetting one only costs time. */
+typedef struct {
+    uintptr_t origin;
+    bool reached_device;
+} history;
+
+static history *history_slot(uintptr_t origin) {
+    static history table[4096];
     size_t index = (origin * 0x9e3779b97f4a7c15u) >> 52;
-    for (int tries = 0; tries < 8 && device_origins[index] && device_origins[index] != origin;
-         tries++)
-        index = (index + 1) % KG_COUNT(device_origins);
-    return &device_origins[index];
+    for (int tries = 0; tries < 8 && table[index].origin && table[index].origin != origin; tries++)
+        index = (index + 1) % KG_COUNT(table);
+    return &table[index];
 }
 
 /* Also rounds `bytes` up to the size of its class. */
@@ -134,7 +139,10 @@ void *kg_heap_allocate(size_t bytes, bool zeroed, uintptr_t origin) {
     size_t class = class_of(&capacity);
     kg_lock();
     kg_block *block = NULL;
-    if (!zeroed && *origin_slot(origin) == origin)
+    const history *past = history_slot(origin);
+    /* Many models count on the zeros that long-lived arrays happen to get from the C library. */
+    zeroed |= past->origin != origin;
+    if (!zeroed && past->reached_device)
         block = take_pooled(true, class, capacity);
     if (!block && !(zeroed && bytes >= KG_MIB))
         block = take_pooled(false, class, capacity);
@@ -158,8 +166,9 @@ void kg_heap_free(kg_block *block) {
     kg_lock();
     kg_holds_drop(block);
     bool mirrored = block->buffer && !block->is_mapped;
-    if (block->last_run)
-        *origin_slot(block->origin) = block->origin;
+    history *past = history_slot(block->origin);
+    *past = (history){block->origin,
+                      block->last_run || (past->origin == block->origin && past->reached_device)};
     block->host_touched |= kg_pages_count(block, block->pages, KG_PAGE_HOST) > 0;
     /* A block that the device did not use this time is left as the host had it. */
     if (mirrored && (block->last_run || kg_pages_count(block, block->pages, KG_PAGE_DEVICE)))

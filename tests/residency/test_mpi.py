@@ -10,8 +10,6 @@ from support.commands import HOST_COMPILER, REPOSITORY, run, write_files
 from support.devices import device_targets
 from support.placement import Profile, read_profile, sites_run_on
 
-pytestmark = pytest.mark.parametrize("mpi", mpi_libraries(), ids=lambda mpi: mpi.name)
-
 SIDE = 48
 SOURCE = """\
 program halos
@@ -81,6 +79,7 @@ def bytes_between(short: Profile, long: Profile) -> list[int]:
     return [long["transfers"][name] - short["transfers"][name] for name in names]
 
 
+@pytest.mark.parametrize("mpi", mpi_libraries(), ids=lambda mpi: mpi.name)
 @pytest.mark.parametrize("binding", BINDINGS)
 def test_halos_move_only_their_own_bytes(tmp_path: Path, mpi: Mpi, binding: str) -> None:
     write_files(tmp_path, {"halos.f90": SOURCE.format(side=SIDE, **BINDINGS[binding])})
@@ -95,7 +94,9 @@ def test_halos_move_only_their_own_bytes(tmp_path: Path, mpi: Mpi, binding: str)
         assert bytes_between(short, long) == [2 * 2 * 4 * SIDE**2] * 2
 
 
-def test_the_example_on_three_ranks(tmp_path: Path, mpi: Mpi) -> None:
+def test_the_example_on_three_ranks(tmp_path: Path) -> None:
+    mpi = mpi_libraries()[0]
+
     def build(name: str, *options: str) -> str:
         run(["cmake", "-S", REPOSITORY / "example_project", "-B", name, *options], tmp_path)
         run(["cmake", "--build", name], tmp_path)

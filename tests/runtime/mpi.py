@@ -13,6 +13,7 @@ _OPEN_MPI_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_osc": "^ucx",  # Debian's own choice cannot make windows in a sandbox
     "OMPI_MCA_btl": "^tcp,openib,ofi",
 }
 

@@ -48,6 +48,7 @@ def test_unchanged_foreign_memory_is_not_uploaded_again(program: Program) -> Non
     "scenario",
     [
         "reused_addresses",
+        "long_lived_arrays_start_as_zeros",
         "reallocation",
         "stack_arrays",
         "overhanging_ranges",

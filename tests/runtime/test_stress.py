@@ -27,7 +27,7 @@ def test_stress(program: Program, settings: dict[str, str]) -> None:
 )
 def test_sanitizers_find_nothing(fake: Program, sanitizers: str, memory: str) -> None:
     flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
-    checked = fake.built_with(flags, flags)
+    checked = fake.built_with(flags, [*flags, "-O0"])
     outcome = checked.run("stress", SEED, STRESS_STEPS=STEPS // 3, memory=memory)
     assert not outcome.process.stderr
     assert outcome.runs(PARALLEL_SITE)["device"]

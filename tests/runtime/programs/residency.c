@@ -128,6 +128,17 @@ SCENARIO(reused_addresses) {
     }
 }
 
+SCENARIO(long_lived_arrays_start_as_zeros) {
+    for (size_t count = N / 32; count <= N; count *= 32) {
+        volatile word *temporary = malloc(count * sizeof(word));
+        temporary[count / 2] = 1;
+        free((word *)temporary);
+        word *volatile state = malloc(count * sizeof(word));
+        CHECK(affine(state, state, count, 1, 0));
+        check_filled(state, count, 0);
+    }
+}
+
 SCENARIO(reallocation) {
     word *u = new_words(16);
     CHECK(fill(u, 16, 3));
