@@ -1,5 +1,6 @@
 """Builds routines with and without KernelGen, and finds those whose results differ."""
 
+import os
 import re
 import tempfile
 from collections.abc import Sequence
@@ -46,7 +47,10 @@ def _by_routine(output: str) -> dict[int, list[str]]:
 def _compare(routines: Sequence[Routine], folder: Path) -> Outcome:
     plain = build(routines, folder / "plain", HOST_COMPILER, "-O2")
     expected = _by_routine(run([plain], folder).stdout)
-    program = build(routines, folder / "ported", "kgen-gfortran", "-O2")
+    # Unless targets are named, PTX is made and assembled even where nothing can run it.
+    named = os.environ.get("TEST_TARGETS")
+    flags = [f"-Wk,--kernel-target={named}"] if named else []
+    program = build(routines, folder / "ported", "kgen-gfortran", "-O2", *flags)
     units = read_records(program)
     if "cuda" not in device_targets():
         assemble_ptx(units, folder)

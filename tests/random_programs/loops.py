@@ -48,6 +48,15 @@ def loop_range(scope: Scope, counter: str) -> Range:
     elif scope.sometimes("cursor", 0.1) and scope.reads_results:
         last = data.cursor.read()
     elif scope.chance(0.08):
+        array = scope.pick([each for each in data.results if each.storage != "sized"] or data.work)
+        dim = scope.random.randrange(len(array.bounds))
+        first, last = (
+            Value(f"{name}({array.designator}, {dim + 1})", bound, bound) + inward
+            for name, bound, inward in zip(
+                ("lbound", "ubound"), array.bounds[dim], (1, -1), strict=True
+            )
+        )
+    elif scope.chance(0.08):
         first = scope.pick((constant(0), constant(-1), data.argument("off")))
     return Range(counter, first, last)
 

@@ -6,7 +6,7 @@ from random import Random
 import hypothesis
 from hypothesis import strategies
 
-from .nests import block
+from .nests import block, time_loop
 from .scope import Block, Scope
 from .variables import Data
 
@@ -14,8 +14,8 @@ from .variables import Data
 FEATURES = (
     *("triangles", "steps", "old loops", "jumps", "odd subscripts", "indirect", "aliases"),
     *("temporaries", "cursor", "work arrays", "inductions", "recurrences"),
-    *("reductions", "searches", "scatters"),
-    *("sections", "intrinsics", "where", "forall", "concurrent"),
+    *("reductions", "searches", "scatters", "edges", "time loop"),
+    *("sections", "intrinsics", "where", "forall", "concurrent", "constructs"),
 )
 
 
@@ -29,7 +29,9 @@ class Routine:
 def _routine(number: int, features: frozenset[str], random: Random) -> Routine:
     data = Data(random, "aliases" in features and random.random() < 0.5)
     scope = Scope(random, data, features, daring=random.choice((0.02, 0.06, 0.12, 0.25)))
-    return Routine(number, data, block(scope, random.choice((1, 2, 3, 5))))
+    budget = random.choice((1, 2, 3, 5))
+    body = [time_loop(scope, budget)] if "time loop" in features else block(scope, budget)
+    return Routine(number, data, body)
 
 
 # Only booleans are drawn. Hypothesis takes some of its integers from the constants of whatever

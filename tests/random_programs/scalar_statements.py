@@ -13,8 +13,9 @@ def _innermost(scope: Scope) -> Value:
 
 def _update(scope: Scope, variable: Variable, target: str) -> str:
     operand = variable.cast(small(scope))
-    forms = ["{t} + {x}", "{t} + {x}", "{x} + {t}", "{t} - {x}", "max({t}, {x})", "min({x}, {t})"]
-    forms += ["ieor({t}, {x})", "ior({t}, {x})"] if variable.type != "r8" else []
+    forms = ["{t} + {x}", "{t} + {x}", "{x} + {t}", "{t} - {x}"]
+    forms += ["max({t}, {x})", "min({x}, {t})"] if variable.type != "c8" else []
+    forms += ["ieor({t}, {x})", "ior({t}, {x})"] if variable.type in ("i4", "i8") else []
     forms += ["{x} - {t}", "{x}"] * 2 if scope.dares() else []
     return f"{target} = {scope.pick(forms).format(t=target, x=operand)}"
 
@@ -46,7 +47,40 @@ def recurrence(scope: Scope) -> Statement:
     return (f"{target} = {earlier} + {array.cast(small(scope))}",)
 
 
+def at_an_edge(scope: Scope) -> Statement:
+    """Only its guard keeps this statement in bounds, or from dividing by zero."""
+    data = scope.data
+    array, source = _owned(scope), scope.pick([*data.inputs, *data.results])
+    off, far = data.argument("off"), data.argument("far")
+    near = _innermost(scope)
+    quotient = Value("n / off", -data.size, data.size)
+    index = scope.pick((near - 4, near + far, near * 2, off * 10**6 + 1, near + quotient))
+    subscripts = [subscript(scope, source, dim, 0) for dim in range(len(source.bounds))]
+    dim = scope.random.randrange(len(subscripts))
+    subscripts[dim], (low, high) = index, source.bounds[dim]
+    part = source.part(subscripts)
+    text = f"{element(scope, array, 0)} = {source.read(part) + small(scope)}"
+    if source in data.results and scope.chance(0.5):
+        text = _update(scope, source, part)
+    guarded = f"if ({index} >= {low} .and. {index} <= {high}) {text}"
+    return ("if (off /= 0) then", guarded, "end if") if "/" in index.text else (guarded,)
+
+
+def convergence(scope: Scope) -> Statement:
+    """A loop whose length depends on the data."""
+    name = scope.pick(scope.data.temporaries).name
+    steps = f"do while (abs({name}) > 3)", f"  {name} = {name} / 2", "end do"
+    return (f"{name} = {storable(scope)}", *steps, f"{element(scope, _owned(scope), 0)} = {name}")
+
+
+def counter_value(scope: Scope, counter: str) -> Statement:
+    """Reads the counter of a loop that has ended."""
+    return (f"{element(scope, _owned(scope), 0)} = mod({counter}, 1009)",)
+
+
 def define(scope: Scope, variable: Variable) -> Statement:
+    if variable is scope.data.flag:
+        return _maybe_guarded(scope, f"flag = {condition(scope)}", scope.daring)
     if variable is scope.data.cursor:
         near = _innermost(scope) + scope.pick((-1, 0, 1))
         result = fit(scope, scope.pick((near, near, value(scope))), 1, scope.data.size)
@@ -56,6 +90,9 @@ def define(scope: Scope, variable: Variable) -> Statement:
 
 
 def reduction(scope: Scope) -> Statement:
+    if scope.chance(0.2):
+        test, join = condition(scope), scope.pick((".or.", ".and.", ".neqv.", ".eqv."))
+        return (scope.pick((f"flag = flag {join} ({test})", f"if ({test}) flag = .true.")),)
     total = scope.pick(scope.data.totals)
     return _maybe_guarded(scope, _update(scope, total, total.name))
 
@@ -77,7 +114,7 @@ def scatter(scope: Scope) -> Statement:
     bins = scope.data.bins
     options = [indirect(scope, _innermost(scope)), value(scope, 0), invariant(scope)]
     index = fit(scope, scope.pick([*options, subscript(scope, bins, 0, 0.5)]), *bins.bounds[0])
-    return _maybe_guarded(scope, _update(scope, bins, f"{bins.designator}({index})"))
+    return _maybe_guarded(scope, _update(scope, bins, bins.part([index])))
 
 
 def induction(scope: Scope) -> Statement:

@@ -27,12 +27,18 @@ subroutine show_{kind}(label, a, n)
   {type} :: a(n)
   hash = 0
   do i = 1, n
-    hash = mod(hash * 31 + int(a(i), 8), 1000000007_8)
+    hash = mod(hash * 31 + int(a(i) * (1d0, 3d0), 8), 1000000007_8)
   end do
   print *, label, hash
 end subroutine
 """
 HELPERS = "".join(_HELPERS.format(kind=kind, type=type) for kind, type in TYPES.items())
+HELPERS += """\
+subroutine mirror(number, total)
+  integer :: number, total
+  number = total - number
+end subroutine
+"""
 
 
 @dataclass
@@ -72,8 +78,8 @@ class _Module:
                 values = ", ".join(str(call[name]) for call in routine.data.calls)
                 self.driver.declarations.append(f"integer :: {name}(4) = [{values}]")
                 self.actuals[name] = f"{name}(turn)"
-        self.work.declarations.append(f"integer, intent(in) :: {', '.join(self.actuals)}")
-        self.work.declarations += ["integer :: ii"] if "ii" in self.names else []
+        self.work.declarations.append(f"integer, value :: {', '.join(self.actuals)}")
+        self.work.declarations += [f"integer :: {n}" for n in ("ii", "step") if n in self.names]
         variables = routine.data.variables
         self.names |= {each.shares for each in variables if each.name in self.names}
         for seed, variable in enumerate(variables, start=1):
@@ -81,15 +87,18 @@ class _Module:
                 (self._array if variable.bounds else self._scalar)(variable, seed)
 
     def _scalar(self, variable: Variable, seed: int) -> None:
-        name, declaration = variable.name, f"{TYPES[variable.type]} :: {variable.name}"
+        name, is_logical = variable.name, variable.type == "l4"
+        declaration = f"{'logical' if is_logical else TYPES[variable.type]} :: {name}"
         owner = self.work if variable.is_local else self.driver
         (self.shared if variable.storage == "module" else owner.declarations).append(declaration)
         if variable.is_dummy:
             self.work.declarations.append(declaration)
             self.actuals[name] = name
-        owner.before.append(f"{name} = {-7 if name == 'at' else seed % 5 + 1}")
+        start = {"at": -7, "flag": f".{self.routine.number % 2 == 0}.".lower()}
+        owner.before.append(f"{name} = {start.get(name, seed % 5 + 1)}")
         if variable.is_printed:
-            owner.after.append(f"print *, '{self.routine.number} {name}', int({name}, 8)")
+            shown = name if is_logical else f"int({name}, 8)"
+            owner.after.append(f"print *, '{self.routine.number} {name}', {shown}")
 
     def _array(self, variable: Variable, seed: int) -> None:
         name, type, storage = variable.name, TYPES[variable.type], variable.storage
@@ -102,13 +111,19 @@ class _Module:
             "automatic": f"{type} :: {name}({sized})",
             "local": f"{type} :: {name}({fixed})",
             "module": f"{type} :: {name}({fixed})",
+            "saved": f"{type} :: {name}({fixed}) = {seed}",
+            "member": f"type(cell_{name}) :: {name}({fixed})",
+            "sized": f"{type} :: {name}({sized.rpartition(':')[0]}:*)",
             "assumed": f"{type} :: {name}({lows})",
             "strided": f"{type} :: {name}({lows})",
             "pointer": f"{type}, pointer :: {name}({colons})",
         }.get(storage, allocatable)
-        lists = {"module": self.shared, "component": self.components}
+        lists = {"module": self.shared, "member": self.shared, "component": self.components}
+        if storage == "member":
+            self.shared += [f"type cell_{name}", "integer(2) :: pad", f"{type} :: item", "end type"]
         lists.get(storage, self.work.declarations).append(declaration)
         owner, whole = self.work if variable.is_local else self.driver, variable.designator
+        whole += "%item" if storage == "member" else ""
         if variable.is_dummy:
             self.actuals[name] = name
         if storage == "pointer":
@@ -127,7 +142,8 @@ class _Module:
             owner.before.insert(0, f"if (.not. allocated({whole})) allocate({whole}({fixed}))")
         extent, low, high = f"{whole}, size({whole})", max(variable.low, -40), variable.high
         high = high if low == 1 else min(high, 40)
-        owner.before.append(f"call fill_{variable.type}({extent}, {seed}, {low}, {high})")
+        if storage != "saved":
+            owner.before.append(f"call fill_{variable.type}({extent}, {seed}, {low}, {high})")
         if variable.is_printed:
             label = f"'{self.routine.number} {name}'"
             owner.after.append(f"call show_{variable.type}({label}, {extent})")

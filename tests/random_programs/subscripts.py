@@ -8,7 +8,7 @@ from .variables import Variable
 def invariant(scope: Scope) -> Value:
     data = scope.data
     if scope.sometimes("indirect", 0.15):
-        return data.index.read(f"{data.index.designator}({scope.pick((1, 2, 'lo'))})")
+        return data.index.read(data.index.part([scope.pick((1, 2, "lo"))]))
     named = [data.argument(name) for name in ("lo", "n", "m")]
     return scope.pick([*named, *map(constant, (1, 1, 2, 3, data.size))])
 
@@ -32,7 +32,7 @@ def _moved(scope: Scope, base: Value) -> Value:
 
 def indirect(scope: Scope, base: Value) -> Value:
     index = scope.data.index
-    return index.read(f"{index.designator}({fit(scope, base, *index.bounds[0])})")
+    return index.read(index.part([fit(scope, base, *index.bounds[0])]))
 
 
 def fit(scope: Scope, value: Value, low: int, high: int) -> Value:
@@ -58,7 +58,7 @@ def subscript(scope: Scope, array: Variable, dim: int, stray: float) -> Value:
 
 def element(scope: Scope, array: Variable, stray: float) -> str:
     subscripts = (subscript(scope, array, dim, stray) for dim in range(len(array.bounds)))
-    return f"{array.designator}({', '.join(map(str, subscripts))})"
+    return array.part(subscripts)
 
 
 def _triplet(scope: Scope, count: Value, bounds: tuple[int, int], stray: float) -> str:
@@ -69,8 +69,6 @@ def _triplet(scope: Scope, count: Value, bounds: tuple[int, int], stray: float) 
         last = first + (count - 1) * 2 if step == 2 else count - 1 + first
         if first.within(*bounds) and last.high <= bounds[1]:
             return {1: f"{first}:{last}", -1: f"{last}:{first}:-1", 2: f"{first}:{last}:2"}[step]
-    if count.low == count.high == bounds[1] - bounds[0] + 1:
-        return ":"
     return f"1:{count}"
 
 
@@ -84,4 +82,11 @@ def section(scope: Scope, array: Variable, stray: float) -> str:
         else str(subscript(scope, array, dim, stray))
         for dim, bounds in enumerate(array.bounds)
     ]
-    return f"{array.designator}({', '.join(parts)})"
+    if array in scope.data.inputs and scope.sometimes("indirect", 0.3):
+        dim = scope.pick(list(counts))
+        parts[dim] = scope.data.index.part([f"1:{counts[dim]}"])
+    elif array.storage != "sized":
+        for dim in counts:
+            low, high = array.bounds[dim]
+            parts[dim] = ":" if parts[dim] == f"{low}:{high}" else parts[dim]
+    return array.part(parts)
