@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 
 from kgbuild.analysis.linear import Linear, linear
-from kgbuild.ir.build import ZERO, add, cast, combine, flat_array, fresh, integer_value, mul, sub
+from kgbuild.ir.build import (
+    ZERO,
+    add,
+    cast,
+    combine,
+    flat_array,
+    fresh,
+    integer_value,
+    mul,
+    op,
+    sub,
+)
 from kgbuild.ir.nodes import Array, Body, Expr, Load, Space, Stmt, Store, Var
 from kgbuild.ir.types import BOOL, I8, I64
 from kgbuild.ir.walk import rewrite_expressions, rewrite_statements
@@ -68,7 +79,10 @@ class Addressing:
             if isinstance(stmt, Store):
                 element = self._flat(stmt.array, stmt.indices)
                 value = cast(stmt.value, element.type)
-                stmt = Store(element.array, element.indices, value, stmt.line, stmt.combine)
+                operation = stmt.combine
+                if operation and element.array.space is Space.THREAD:
+                    value, operation = op(operation, element, value), None  # nothing to race with
+                stmt = Store(element.array, element.indices, value, stmt.line, operation)
             return [stmt]
 
         return rewrite_statements(rewrite_expressions(body, load), store)

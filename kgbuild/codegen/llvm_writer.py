@@ -306,7 +306,7 @@ class LlvmWriter:
             return self.emit(f"fneg {typed[0]}" if is_real else f"sub {type} 0, {values[0]}")
         if name == "not":
             return self.emit(f"xor {typed[0]}, 1")
-        if name in LIBRARY:
+        if name in LIBRARY or name == "ldexp":
             return self.invoke(self.library_name(name + "f" * (expr.type.size == 4)), type, typed)
         if name == "powi":
             invert = (_INVERT_REAL if is_real else _INVERT_INTEGER).format(t=type)

@@ -97,6 +97,8 @@ def _generate(request: PortRequest, selection: Selection, editor: Editor) -> Por
     from kgbuild.codegen.ptx import kernels_as_llvm, to_ptx
 
     source = HostSource(editor)
+    if selection.unsaved:
+        source.save(*selection.unsaved)
     natives: list[native.NativeSite] = []
     records = []
     for site in selection.sites:

@@ -8,7 +8,7 @@ LIBRARY = {
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan"), 1),
     **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), 1),
     **dict.fromkeys(("exp", "log", "log10", "erf", "erfc", "tgamma", "lgamma"), 1),
-    **dict.fromkeys(("atan2", "pow", "hypot", "fmod"), 2),
+    **dict.fromkeys(("atan2", "pow", "hypot", "fmod", "nextafter"), 2),
 }
 
 # Exact on every target. `round` takes halves away from zero.
@@ -38,6 +38,7 @@ ARITY = {
     "narrow": 1,  # a cast of an integer that is known to fit
     "bitcast": 1,
     "powi": 2,  # to a 64-bit integer power
+    "ldexp": 2,  # times two to a 32-bit integer power
     "address": 1,  # of a `Load`, which is not performed; only in launchers
 }
 

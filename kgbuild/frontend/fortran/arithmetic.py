@@ -11,10 +11,9 @@ from kgbuild.frontend.fortran.values import (
     from_parts,
     parts_of,
     plain,
-    unsupported,
 )
 from kgbuild.ir.build import add, cast, const, fresh, integer_value, make, mul, op, select, sub
-from kgbuild.ir.nodes import Assign, Const, Expr, If
+from kgbuild.ir.nodes import Assign, Const, Expr, For, If, Var
 from kgbuild.ir.types import I64
 
 _LARGEST_UNROLLED_POWER = 64
@@ -63,6 +62,44 @@ def _by_squaring(base: Scalar, exponent: int, times: Callable[[Scalar, Scalar], 
     return times(half, times(half, base) if exponent % 2 else half)
 
 
+def _complex_to_integer(code: Emitter, base: Complex, exponent: Expr, type: FType) -> Scalar:
+    count, one = code.pin(exponent), convert(const(1), type)
+    start = choose(
+        code, op("lt", count, 0), lambda: binary(code, "div", one, base, type), lambda: base
+    )
+    square, product = ([code.variable(part) for part in parts_of(z)] for z in (start, one))
+    bits, bit = code.pin(op("abs", count)), fresh("bit", I64)
+
+    def multiply(target: list[Var]) -> None:
+        new = binary(code, "mul", from_parts(target), from_parts(square), type)
+        for variable, part in zip(target, parts_of(new), strict=True):
+            code.assign(variable, part)
+
+    with code.capture() as body:
+        code.when(op("ne", op("bit_and", op("shr", bits, bit), 1), 0), lambda: multiply(product))
+        multiply(square)
+    code.emit(
+        For(
+            bit,
+            const(0),
+            code.pin(sub(const(63), op("leading_zeros", bits))),
+            tuple(body),
+            code.line,
+        )
+    )
+    return from_parts(product)
+
+
+def _complex_power(code: Emitter, base: Complex, exponent: Scalar, type: FType) -> Scalar:
+    radius = code.pin(op("hypot", base.re, base.im))
+    logarithm = Complex(op("log", radius), op("atan2", base.im, base.re))
+    z = as_complex(code, binary(code, "mul", logarithm, exponent, type))
+    size, zero = code.pin(op("exp", z.re)), const(0, type.ir)
+    return from_parts(
+        [select(op("eq", radius, 0), zero, mul(size, op(name, z.im))) for name in ("cos", "sin")]
+    )
+
+
 def _integer_power(code: Emitter, base: Scalar, exponent: Expr, type: FType) -> Scalar:
     count, one = integer_value(exponent), convert(const(1), type)
     if count == 0:
@@ -77,7 +114,7 @@ def _integer_power(code: Emitter, base: Scalar, exponent: Expr, type: FType) -> 
         )
         return product if count > 0 else binary(code, "div", one, product, type)
     if isinstance(base, Complex):
-        raise unsupported("a complex number to a variable power")
+        return _complex_to_integer(code, base, cast(exponent, I64), type)
     return make("powi", (base, cast(exponent, I64)), type.ir)
 
 
@@ -86,7 +123,7 @@ def power(code: Emitter, base: Scalar, exponent: Scalar, type: FType) -> Scalar:
     if not isinstance(exponent, Complex) and exponent.type.is_int:
         return _integer_power(code, base, exponent, type)
     if type.base == "complex":
-        raise unsupported("a complex power")
+        return _complex_power(code, as_complex(code, base), convert(exponent, type), type)
     exponent = plain(convert(exponent, type))
     # These the host's compiler also works out exactly.
     if isinstance(exponent, Const) and exponent.value in (-1, 0, 1, 2):

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
 from kgbuild.analysis.linear import tidy
+from kgbuild.frontend.fortran import syntax
 from kgbuild.frontend.fortran.arithmetic import choose
 from kgbuild.frontend.fortran.expressions import Expressions
 from kgbuild.frontend.fortran.keywords import split_assignment
-from kgbuild.frontend.fortran.syntax import parse
+from kgbuild.frontend.fortran.structures import component_assignments
+from kgbuild.frontend.fortran.syntax import Reference, parse
 from kgbuild.frontend.fortran.text import take_group
 from kgbuild.frontend.fortran.tree import Node
 from kgbuild.frontend.fortran.values import (
@@ -62,6 +64,13 @@ def _as_one_store(stmt: Stmt) -> list[Stmt]:
             or not isinstance(im := body[-1], Store)
         ):
             return body
+        if (re.array, re.indices[1:], re.indices[0], im.indices[0]) != (
+            im.array,
+            im.indices[1:],
+            ZERO,
+            ONE,
+        ):
+            return body
         part = fresh("part", I64)
         store = replace(
             re, indices=(part, *re.indices[1:]), value=select(op("eq", part, 0), re.value, im.value)
@@ -82,6 +91,8 @@ def simultaneous(nest: Body) -> Body:
         if _is_pointwise(nest):
             return nest
         nest = rewrite_statements(nest, _as_one_store)
+        if sum(isinstance(stmt, Store) for stmt in statements(nest)) > 1:
+            raise unsupported("a FORALL whose statement both reads and writes several arrays")
     return tuple(
         replace(stmt, simultaneous=True) if isinstance(stmt, For) else stmt for stmt in nest
     )
@@ -95,7 +106,7 @@ class Assignments:
     def sides(self, node: Node) -> tuple[Value, Value]:
         self.code.line = node.first.line
         if node.kind != "assignment":
-            raise unsupported(f"a {node.kind} statement under WHERE or FORALL")
+            raise unsupported("a statement other than an assignment under WHERE or FORALL")
         target, value = (self.lower.value(parse(text)) for text in split_assignment(node.text))
         if target.put is None:
             raise unsupported("an assignment to something other than a variable")
@@ -106,7 +117,23 @@ class Assignments:
         target.put(point, convert(value.element(point), target.type))
 
     def assign(self, node: Node) -> None:
-        target, value = self.sides(node)
+        self.code.line = node.first.line
+        target, source = map(parse, split_assignment(node.text))
+        if self._is_structure(target):
+            assert isinstance(target, Reference)
+            for pair in component_assignments(target, source, self.lower):
+                self._assign(*pair)
+        else:
+            self._assign(*self.sides(node))
+
+    def _is_structure(self, target: syntax.Node) -> bool:
+        if not isinstance(target, Reference) or target.parts[0].name in self.lower.names:
+            return False
+        if target.parts[-1].name in ("re", "im") and target.parts[1:]:
+            return False
+        return self.lower.type_of(self.lower.steps(target.parts)[-1].symbol).base == "derived"
+
+    def _assign(self, target: Value, value: Value) -> None:
         if not target.rank:
             self.store(target, value, ())
             return

@@ -4,7 +4,7 @@ import re
 from string import ascii_lowercase
 
 from kgbuild.frontend.fortran.keywords import DECLARATIONS, split_assignment, take_type
-from kgbuild.frontend.fortran.modfile import load_module
+from kgbuild.frontend.fortran.modfile import ModuleFile, load_module
 from kgbuild.frontend.fortran.options import FortranOptions
 from kgbuild.frontend.fortran.symbols import Bounds, Scope, Symbol, TypeSpec, Use, type_key
 from kgbuild.frontend.fortran.text import (
@@ -24,7 +24,7 @@ _PLAIN_ATTRIBUTES = (
     "dimension", "allocatable", "pointer", "target", "optional", "save", "value", "contiguous",
     "external", "intrinsic", "codimension",
 )  # fmt: skip
-_RENAMED = {"asynchronous": "volatile", "codimension": "unsupported", "bind": "target"}
+_RENAMED = {"codimension": "unsupported", "bind": "target"}
 
 
 def parse_type(text: str, options: FortranOptions) -> TypeSpec:
@@ -104,6 +104,7 @@ def _use(scope: Scope, text: str) -> None:
         local, _, original = item.partition("=>")
         renames[local] = original or local
         renames[type_key(local)] = type_key(original or local)
+    scope.defines_assignment |= isinstance(symbols, ModuleFile) and symbols.defines_assignment
     scope.uses.append(Use(symbols, renames, only=found[3] == ",only:"))
 
 
@@ -126,8 +127,11 @@ def _derived_type(scope: Scope, node: Node) -> None:
     for member in node.body:
         if member.kind == "typed":
             _typed(components, member.text)
+        elif member.kind in ("contains", "procedure"):
+            symbol.attributes.add("procedures")
     if parent := re.search(rf"extends\(({NAME})\)", "".join(attributes)):
         symbol.parent_type = components.declare(parent[1]).type = TypeSpec("derived", parent[1])
+        components.declare(parent[1]).attributes.add("parent")
     for component in components.symbols.values():
         component.scope = scope
     symbol.members = components.symbols
@@ -165,6 +169,8 @@ def _specification(scope: Scope, node: Node) -> None:
     elif kind == "interface":
         if generic := re.fullmatch(rf"interface({NAME})", node.text):
             scope.declare(generic[1]).category = "procedure"
+            scope.declare(generic[1]).attributes.add("overloaded")
+        scope.defines_assignment |= node.text.startswith("interfaceassignment")
         for unit in node.units:
             procedure = scope.declare(unit.name)
             procedure.category = "procedure"
@@ -179,16 +185,14 @@ def _specification(scope: Scope, node: Node) -> None:
     elif kind == "equivalence":
         for member in (each for group in split(text) for each in split(group[1:-1])):
             scope.declare(leading_name(member)).attributes.add(kind)
-    elif kind in ("data", "namelist", "volatile", "asynchronous"):
-        _mark(scope, names_in(text), _RENAMED.get(kind, kind))
+    elif kind in ("data", "namelist", "volatile"):
+        _mark(scope, names_in(text), kind)
     elif kind in ("procedure", "enumerator"):
         entities = take_group(text)[1] if kind == "procedure" else text
         for entity in split(split(entities, "::")[-1]):
             symbol = scope.declare(leading_name(entity))
             symbol.category = "parameter" if kind == "enumerator" else kind
             symbol.type = TypeSpec("integer", "4") if kind == "enumerator" else None
-    elif kind == "bind":
-        _mark(scope, names_in(take_group(text)[1]), "volatile")
     elif kind == "save" and not text:
         scope.saves_all = True
     elif kind in _PLAIN_ATTRIBUTES:
@@ -244,9 +248,14 @@ def unit_scope(unit: Unit, parent: Scope | None, options: FortranOptions) -> Sco
         if unit.kind == "submodule":
             symbols = load_module(unit.header.replace(":", "@") + ".smod", options, False)
             scope.parent = Scope("module", options, uses=[Use(symbols, {}, only=False)])
+            scope.defines_assignment = (
+                isinstance(symbols, ModuleFile) and symbols.defines_assignment
+            )
         elif unit.kind == "procedure":
             interface = parent.find(unit.name) if parent else None
-            scope.symbols = dict(interface.members) if interface else {}
+            if interface is None:
+                raise SyntaxFault("its interface was not found")
+            scope.symbols = dict(interface.members)
         elif unit.header:
             _declare_arguments(scope, unit.header, unit.kind == "function")
         for node in walk(unit.body):
@@ -258,7 +267,8 @@ def unit_scope(unit: Unit, parent: Scope | None, options: FortranOptions) -> Sco
         result = next(symbol for symbol in scope.symbols.values() if symbol.has("result"))
         result.type = parse_type(unit.type, options)
     for inner in unit.contained:
-        scope.declare(inner.name).category = "procedure"
+        if inner.kind != "procedure":  # which an interface has declared
+            scope.declare(inner.name).category = "procedure"
     _fill(scope, unit.body)
     return scope
 

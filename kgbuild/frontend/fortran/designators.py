@@ -47,23 +47,25 @@ class Step:
         return self.symbol.has("allocatable", "pointer")
 
 
-def members_of(symbol: Symbol, lower: Expressions) -> dict[str, Symbol]:
-    """The components of a variable of derived type, inherited ones included."""
+def definitions_of(symbol: Symbol, lower: Expressions) -> list[Symbol]:
+    """A variable's derived type, and then each that it extends."""
     if symbol.category == "associate" and symbol.type is None:
-        return members_of(lower.selected_symbol(symbol), lower)
-    spec, scope = (
-        (symbol.type, symbol.scope) if symbol.type else symbol.scope.implicit_type(symbol.name)
-    )
-    members: dict[str, Symbol] = {}
+        return definitions_of(lower.selected_symbol(symbol), lower)
+    spec, scope = symbol.declared_type()
+    definitions = []
     while spec.base == "derived":
         definition = spec.definition() if spec.definition else scope.find(type_key(spec.kind))
         if definition is None or definition.has("unsupported"):
-            break
-        members = {**definition.members, **members}
+            return []
+        definitions.append(definition)
         if definition.parent_type is None:
             break
         spec, scope = definition.parent_type, definition.scope
-    return members
+    return definitions
+
+
+def members_of(symbol: Symbol, lower: Expressions) -> dict[str, Symbol]:
+    return {n: m for each in definitions_of(symbol, lower) for n, m in each.members.items()}
 
 
 def scalar_value(type: FType, parts: tuple[Var, ...], lower: Expressions) -> Value:
@@ -123,7 +125,7 @@ class Designator:
         if any(step.symbol.has("volatile", "unsupported") for step in steps) or scope.is_marked(
             self.name, "volatile"
         ):
-            raise unsupported(f"'{self.name}', which is volatile, asynchronous or a coarray")
+            raise unsupported(f"'{self.name}', which is volatile or a coarray")
         self.host.names.add(self.name)
         self.presence = self._guard_prefix(split)
 
@@ -140,8 +142,7 @@ class Designator:
             if position < split:
                 checks += self._subscript_checks(step, name)
             text += f"{step.part.text}%"
-        is_simple = len(self.tail) == 1 and (self.tail[0].rank > 0 or not self.tail[0].is_indirect)
-        presence = checks.pop() if checks and is_simple else ""
+        presence = checks.pop() if checks and len(self.tail) == 1 else ""
         self.host.guards.update(dict.fromkeys(checks))
         return presence
 
@@ -153,9 +154,7 @@ class Designator:
         for dim, argument in enumerate(arguments, start=1):
             value = None if isinstance(argument.value, Range) else self.lower.value(argument.value)
             index = value.expr() if value and not value.rank else None
-            known = {
-                v for s in self.host.scalars.values() if not s.is_optional for v in s.variables
-            }
+            known = {v for s in self.host.scalars.values() if not s.presence for v in s.variables}
             if index is None or has_load(index) or not variables(index) <= known:
                 raise unsupported(f"allocatable or pointer components of many elements of '{name}'")
             self.host.frozen |= variables(index)
@@ -191,9 +190,12 @@ class Designator:
             count = 2 if self.type.base == "complex" else 1
             stem = self.text.replace(".", "_")
             parts = tuple(fresh(stem, self.type.ir) for _ in range(count))
-            by_address = self.may_alias or count > 1 or len(self.steps) > 1
+            # USE can give one variable several names.
+            is_imported = self.root.scope.kind == "imported"
+            is_plain = count == len(self.steps) == 1 and not self.presence
+            by_address = self.may_alias or is_imported or not is_plain
             self.host.scalars[self.text] = HostScalar(
-                self.text, self.type, parts, self.root, by_address, bool(self.presence)
+                self.text, self.type, parts, self.root, by_address, self.presence
             )
         return self.host.scalars[self.text]
 
@@ -256,10 +258,15 @@ class Designator:
         value = self.lower.constant(parse(text), symbol.scope)
         return const(value.value) if value else None
 
+    @property
+    def _is_field(self) -> bool:
+        """Whether no other path of components leads to the same part of each structure."""
+        return len(self.tail) > 1 and not any(step.symbol.has("parent") for step in self.tail)
+
     def _array(self) -> HostArray:
         limits, last = self._limits(), self.tail[-1].symbol
         is_contiguous = last.has("allocatable", "contiguous") or (
-            not last.has("pointer")
+            not last.has("pointer", "result")  # a result may be a section of the caller's array
             and last.category != "associate"
             and all(b.upper for b in last.bounds)
         )
@@ -278,14 +285,14 @@ class Designator:
         if self.presence:
             present = op("ne", self.host.word("present", "1", self.presence, self.presence), 0)
         is_constant = self.root.category == "parameter"
-        if is_constant and len(self.steps) > 1:
+        if is_constant and any(step.rank for step in self.steps[:-1]):
             raise unsupported(f"an array in the constant structure '{self.name}'")
         array = Array(
             name=fresh_name(self.text),
             type=self.type.stored,
             dims=tuple(dims),
             present=present,
-            family=self.prefix + self.tail[0].part.name if len(self.tail) > 1 else None,
+            family=self.prefix + self.tail[0].part.name if self._is_field else None,
             may_alias=self.may_alias,
         )
         names = (self.text,) if is_constant else tuple(elements)

@@ -127,9 +127,7 @@ class Expressions:
     def _declared_type(self, symbol: Symbol) -> FType:
         if symbol.category == "associate" and symbol.type is None:
             return self._selector(symbol).type
-        spec, scope = (
-            (symbol.type, symbol.scope) if symbol.type else symbol.scope.implicit_type(symbol.name)
-        )
+        spec, scope = symbol.declared_type()
         if spec.base not in ("integer", "real", "complex", "logical"):
             return FType(spec.base, 0)
         return (

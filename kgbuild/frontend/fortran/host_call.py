@@ -72,7 +72,7 @@ class _Writer:
         self.texts = self.host.word_texts() | {
             lowered.incoming[scalar.variables[0]]: scalar.text
             for scalar in self.host.scalars.values()
-            if not scalar.is_optional
+            if not scalar.presence
         }
 
     def argument(self, actual: str, type: FType, attributes: str, shape: str = "") -> None:
@@ -111,7 +111,7 @@ class _Writer:
         for name in names:
             self.locals.append(f"{type} :: {name}")
             self.argument(name, type, "intent(out)")
-        guard = f"if (present({scalar.text})) " * scalar.is_optional
+        guard = f"if ({scalar.presence}) " if scalar.presence else ""
         suffixes = ("%re", "%im") if len(names) > 1 else ("",)
         self.results += [
             f"{guard}{scalar.text}{s} = {n}" for s, n in zip(suffixes, names, strict=True)

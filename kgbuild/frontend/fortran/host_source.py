@@ -30,6 +30,10 @@ class HostSource:
             self.editor.insert_before(nodes[0].first, launch)
             self.editor.insert_after(nodes[-1].last, [f"{skip_label} continue"])
 
+    def save(self, first: Node, names: list[str]) -> None:
+        """Must come before any site is added."""
+        self.editor.insert_before(first.first, [f"save {','.join(names)}"])
+
     def _move_label(self, statement: Statement) -> None:
         if statement.label is not None and statement not in self.unlabelled:
             self.unlabelled.add(statement)

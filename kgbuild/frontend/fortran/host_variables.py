@@ -28,7 +28,7 @@ class HostScalar:
     variables: tuple[Var, ...]
     root: Symbol
     by_address: bool
-    is_optional: bool
+    presence: str  # what must hold for it to be there, if anything
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,8 @@ def forall(node: Node, assignments: Assignments) -> None:
             if len(inner) != 1:
                 raise unsupported("a FORALL construct of several statements inside another")
             lower.code.emit(*header(each).nest(lambda _: lower_alone(inner[0])))
+        elif each.kind.startswith("where"):
+            assignments.where(each)
         else:
             assignments.assign(each)
 

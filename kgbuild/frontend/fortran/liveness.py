@@ -98,7 +98,8 @@ class Liveness:
             self.successors[node] = starts + ([] if certain else following)
             uses, definition = _uses_and_definition(node)
             hidden = set().union(*map(_indices, (*around, node)))
-            self.effects[node] = uses - hidden, definition
+            is_masked = any(outer.kind.startswith(("where", "forall")) for outer in around)
+            self.effects[node] = uses - hidden, None if is_masked else definition
             if node.kind in NON_EXECUTABLE and not around:
                 self.effects[node] = set(), None
             again = following

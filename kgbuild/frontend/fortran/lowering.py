@@ -247,6 +247,11 @@ class Lowering:
             r"default\((first)?private|linear\(", node.text
         ):
             raise Refusal(Verdict.DIRECTIVE, "it has an OpenMP directive that is not supported")
+        if directives.is_orphan(node) and not any(
+            outer.kind == "directive" and directives.is_region(outer)
+            for outer, _, _ in self.constructs
+        ):
+            raise Refusal(Verdict.DIRECTIVE, "it shares work with an OpenMP team from elsewhere")
         private = directives.clause_names(node, "private")
         copied = directives.clause_names(node, "firstprivate")
         kept = directives.clause_names(node, "lastprivate")

@@ -16,10 +16,11 @@ from kgbuild.ir.nodes import Const
 from kgbuild.ir.types import BOOL, Type
 
 _VERSIONS = ("15", "16")
+_ASSIGNMENT = 25  # its place among the operators' interfaces
 _TOKEN = re.compile(r"'(?:[^']|'')*'|[()]|[^\s()]+")
 _ATTRIBUTES = {
     "ALLOCATABLE": "allocatable", "POINTER": "pointer", "TARGET": "target", "DUMMY": "dummy",
-    "VOLATILE": "volatile", "ASYNCHRONOUS": "volatile", "IN_COMMON": "common", "VALUE": "value",
+    "VOLATILE": "volatile", "IN_COMMON": "common", "VALUE": "value",
     "OPTIONAL": "optional", "THREADPRIVATE": "threadprivate", "CODIMENSION": "unsupported",
     "CRAY_POINTEE": "unsupported", "INTRINSIC": "intrinsic", "PDT_TYPE": "unsupported",
     "IS_BIND_C": "target",
@@ -97,10 +98,12 @@ class ModuleFile(Mapping[str, Symbol]):
         self.scope = Scope("imported", options)
         self.entries = {entries[at]: entries[at + 1 : at + 6] for at in range(0, len(entries), 6)}
         self.numbers = dict(zip(names[::3], names[2::3], strict=True))
-        self.generics = {generic[0] for generic in sections[2]}
+        self.generics = {generic[0]: generic[1] for generic in sections[2]}
         self.equivalenced = {
             member[3] for group in sections[4] for member in group if isinstance(member, list)
         }
+        self.defines_assignment = any(sections[0][_ASSIGNMENT:])
+        self.overloaded = {each[0] for each in sections[2] if len(each) > 3}
         self.built: dict[str, Symbol] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -110,9 +113,13 @@ class ModuleFile(Mapping[str, Symbol]):
         return len(self.numbers)
 
     def __getitem__(self, name: str) -> Symbol:
+        if self.generics.get(name) == "ieee_arithmetic":
+            return Symbol(name, self.scope, "procedure", attributes={"intrinsic"})
         if name not in self.numbers and name in self.generics:
             return Symbol(name, self.scope, "procedure")
-        return self._symbol(self.numbers[name])
+        symbol = self._symbol(self.numbers[name])
+        symbol.attributes |= {"overloaded"} if name in self.overloaded else set()
+        return symbol
 
     def _symbol(self, number: str) -> Symbol:
         if number in self.built:
@@ -127,6 +134,8 @@ class ModuleFile(Mapping[str, Symbol]):
         if number in self.equivalenced:
             symbol.attributes.add("equivalence")
         if symbol.category == "type":
+            if any(rest[2] or ()):
+                symbol.attributes.add("procedures")
             self._add_components(symbol, components, extends=attributes[6] != "0")
         elif symbol.category == "procedure":
             dummies = [self._symbol(each) for each in formal if each != "0"]
@@ -166,9 +175,12 @@ class ModuleFile(Mapping[str, Symbol]):
             component = self._entity(name, attributes, type)
             component.category = "procedure" if "PROC_POINTER" in attributes else "variable"
             component.bounds = _bounds(shape)
+            component.attributes |= {"private"} if "PRIVATE" in others else set()
             symbol.members[name] = self._unwrap_class(component, type)
         if extends:
-            symbol.parent_type = next(iter(symbol.members.values())).type
+            parent = next(iter(symbol.members.values()))
+            parent.attributes.add("parent")
+            symbol.parent_type = parent.type
 
 
 def _intrinsic_module(values: dict[str, int], options: FortranOptions) -> dict[str, Symbol]:

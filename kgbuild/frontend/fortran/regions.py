@@ -74,7 +74,11 @@ def lower_region(
     entry = tuple(
         Assign(variable, value) for variable, value in incoming.items() if variable != value
     )
-    requirements = tuple(check for each in reallocations for check in _same_shape(each, inputs))
+    requirements = tuple(
+        check
+        for each in reallocations
+        for check in (host.arrays[each.name].array.present, *_same_shape(each, inputs))
+    )
     is_alone = reallocations and len(nodes) == 1 and nodes[0].kind == "assignment"
     region = Region(entry + body, inputs, outputs, dead, requirements)
     return LoweredRegion(

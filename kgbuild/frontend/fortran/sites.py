@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from kgbuild.analysis import effects
 from kgbuild.frontend.fortran import directives
-from kgbuild.frontend.fortran.declarations import construct_scope, unit_scope
+from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, construct_scope, unit_scope
 from kgbuild.frontend.fortran.hoisting import REDUCTION, Hoisted, hoist_reductions
 from kgbuild.frontend.fortran.jumps import backward_span
 from kgbuild.frontend.fortran.keywords import split_assignment
@@ -55,6 +55,8 @@ class Site:
 class Selection:
     sites: list[Site] = field(default_factory=list)
     remarks: dict[Node, Remark] = field(default_factory=dict)
+    # A main program's first executable statement, and its arrays that are not yet saved.
+    unsaved: tuple[Node, list[str]] | None = None
 
     def withdraw(self, site: Site, refusal: Refusal) -> None:
         for node in walk(site.lowered.nodes):
@@ -80,6 +82,16 @@ def _can_be_resident(array: Array) -> bool:
 def _assignment(node: Node) -> tuple[str, str] | None:
     action = node.body[0] if node.kind == "if-statement" else node
     return split_assignment(action.text) if action.kind == "assignment" else None
+
+
+def _looks_like_array_syntax(node: Node, scope: Scope) -> bool:
+    sides = _assignment(node)
+    if sides is None or ":" in sides[0] or REDUCTION.search(node.text):
+        return True
+    unsubscripted = (
+        scope.find(name) for name in re.findall(rf"(?<![\w%])({NAME})(?![\w$(])", sides[0])
+    )
+    return any(symbol and symbol.bounds for symbol in unsubscripted)
 
 
 class _Selector:
@@ -282,10 +294,18 @@ class _Selector:
         except Refusal as refusal:
             if self.reductions_in(node, scope):
                 return len(run)
-            target = (_assignment(node) or (":",))[0]
-            if ":" in target or not ("(" in target or "%" in target) or REDUCTION.search(node.text):
+            if _looks_like_array_syntax(node, scope):
                 self.refuse([node], refusal)
         return len(run)
+
+
+def _unsaved_arrays(program: Unit, scope: Scope) -> tuple[Node, list[str]] | None:
+    """-fopenmp puts these on the stack, where they could not stay resident."""
+    placed = ("save", "common", "equivalence", "allocatable", "pointer")
+    arrays = [s for s in scope.symbols.values() if s.category == "variable" and s.bounds]
+    names = [s.name for s in arrays if not s.has(*placed) and not scope.is_marked(s.name, "data")]
+    first = next((node for node in program.body if node.kind not in NON_EXECUTABLE), None)
+    return (first, names) if first and names and not scope.saves_all and not scope.problem else None
 
 
 def select_sites(
@@ -306,13 +326,17 @@ def select_sites(
             contain,
             found,
         )
+        if unit.kind == "program" and options.openmp:
+            found.unsaved = _unsaved_arrays(unit, scope)
         is_excluded = is_excluded or unit.name in excluded
         if is_excluded:
             refusal = Refusal(Verdict.EXCLUDED, "its procedure is excluded by the settings")
             selector.refuse([node for node in walk(unit.body) if node.kind == "do"], refusal)
         else:
             selector.body(unit.body, scope)
-        names = host_names.union(*map(mentions, walk(unit.body))) if inner else host_names
+        names = (
+            host_names.union(scope.marks, *map(mentions, walk(unit.body))) if inner else host_names
+        )
         for each, own in zip(unit.contained, inner, strict=True):
             visit(each, own, names, is_excluded)
 

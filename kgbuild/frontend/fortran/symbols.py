@@ -40,6 +40,10 @@ class Symbol:
     members: dict[str, Symbol] = field(default_factory=dict)  # components, or dummy arguments
     parent_type: TypeSpec | None = None
 
+    def declared_type(self) -> tuple[TypeSpec, Scope]:
+        """With the scope in which its kind is to be read."""
+        return (self.type, self.scope) if self.type else self.scope.implicit_type(self.name)
+
     def has(self, *attributes: str) -> bool:
         return not self.attributes.isdisjoint(attributes)
 
@@ -69,6 +73,7 @@ class Scope:
     # Attributes that a statement can give to a name from another scope, without hiding it.
     marks: dict[str, set[str]] = field(default_factory=dict)
     saves_all: bool = False
+    defines_assignment: bool = False
     is_implicit_none: bool = False
     problem: str = ""  # why the names here cannot be trusted
 

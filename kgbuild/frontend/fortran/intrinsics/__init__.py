@@ -5,7 +5,14 @@ from __future__ import annotations
 import inspect
 from typing import TYPE_CHECKING
 
-from kgbuild.frontend.fortran.intrinsics import bits, inquiry, numeric, rearranging, reducing
+from kgbuild.frontend.fortran.intrinsics import (
+    bits,
+    floating,
+    inquiry,
+    numeric,
+    rearranging,
+    reducing,
+)
 from kgbuild.frontend.fortran.intrinsics.table import INTRINSICS, unsupported_form
 from kgbuild.frontend.fortran.syntax import Argument, Range
 from kgbuild.frontend.fortran.values import Value
@@ -14,7 +21,7 @@ from kgbuild.report.remarks import Refusal, Verdict
 if TYPE_CHECKING:
     from kgbuild.frontend.fortran.expressions import Expressions
 
-__all__ = ["bits", "call", "inquiry", "numeric", "rearranging", "reducing"]
+__all__ = ["bits", "call", "floating", "inquiry", "numeric", "rearranging", "reducing"]
 
 
 def call(name: str, arguments: tuple[Argument, ...], lower: Expressions) -> Value:

@@ -89,6 +89,7 @@ INTRINSICS.update(
     iand=_logic("bit_and"),
     ior=_logic("bit_or"),
     ieor=_logic("bit_xor"),
+    **{name: _logic(f"bit_{name}") for name in ("and", "or", "xor")},
     shiftl=_shifting("shl"),
     lshift=_shifting("shl"),
     shiftr=_shifting("shr"),

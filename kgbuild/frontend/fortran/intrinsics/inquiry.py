@@ -83,6 +83,12 @@ def _kind(lower: Expressions, x: Value) -> Value:
     return _integer(lower, x.type.stored.size)
 
 
+@intrinsic("storage_size")
+def _storage_size(lower: Expressions, a: Value, kind: Value | None = None) -> Value:
+    type = result_type(lower, "integer", kind)
+    return scalar(type, const(a.type.stored.bits * (1 + (a.type.base == "complex")), type.ir))
+
+
 @intrinsic("selected_int_kind")
 def _selected_int_kind(lower: Expressions, r: Value) -> Value:
     digits = constant_argument(r, "R")

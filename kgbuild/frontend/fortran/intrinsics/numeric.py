@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kgbuild.frontend.fortran.arithmetic import as_complex, choose
+from kgbuild.frontend.fortran.arithmetic import as_complex, binary, choose
 from kgbuild.frontend.fortran.intrinsics.table import (
     INTRINSICS,
     Lowering,
@@ -53,8 +53,23 @@ _COMPLEX: dict[str, Callable[[Emitter, Complex], Complex]] = {
     "exp": _products("exp", "cos", "exp", "sin", 1),
     "sin": _products("sin", "cosh", "cos", "sinh", 1),
     "cos": _products("cos", "cosh", "sin", "sinh", -1),
+    "sinh": _products("sinh", "cos", "cosh", "sin", 1),
+    "cosh": _products("cosh", "cos", "sinh", "sin", 1),
     "log": lambda _, z: Complex(op("log", op("hypot", z.re, z.im)), op("atan2", z.im, z.re)),
 }
+
+
+def _quotient(over: str, under: str) -> Callable[[Emitter, Complex], Complex]:
+    def compute(code: Emitter, z: Complex) -> Complex:
+        type = FType("complex", z.re.type.size)
+        return as_complex(
+            code, binary(code, "div", _COMPLEX[over](code, z), _COMPLEX[under](code, z), type)
+        )
+
+    return compute
+
+
+_COMPLEX.update(tan=_quotient("sin", "cos"), tanh=_quotient("sinh", "cosh"))
 
 
 def _mathematical(name: str) -> Lowering:
@@ -87,6 +102,15 @@ def same_type(compute: Callable[..., Expr], *operands: Value) -> Value:
 @intrinsic("atan2", "datan2")
 def _atan2(lower: Expressions, y: Value, x: Value) -> Value:
     return same_type(lambda a, b: op("atan2", a, b), y, x)
+
+
+def _atan(lower: Expressions, y: Value | None = None, x: Value | None = None) -> Value:
+    only = y or x
+    assert only
+    return _atan2(lower, y, x) if y and x else _mathematical("atan")(lower, only)
+
+
+INTRINSICS.update(atan=_atan)
 
 
 @intrinsic("hypot")
@@ -155,6 +179,15 @@ def converted(value: Value, type: FType) -> Value:
     if value.type.base == "boz" and type.base != "integer":
         raise unsupported_form("a BOZ constant as a real number")
     return elementwise(type, lambda x: convert(x, type), value)
+
+
+def _converted_extreme(name: str, base: str) -> Lowering:
+    return lambda lower, *values: converted(_extreme(name)(lower, *values), lower.default(base))
+
+
+for _name in ("min", "max"):
+    INTRINSICS[f"a{_name}0"] = _converted_extreme(_name, "real")
+    INTRINSICS[f"{_name}1"] = _converted_extreme(_name, "integer")
 
 
 @intrinsic("int", "ifix", "idint")
@@ -226,11 +259,6 @@ def _aimag(lower: Expressions, z: Value) -> Value:
 @intrinsic("conjg", "dconjg")
 def conjugate(lower: Expressions, z: Value) -> Value:
     return elementwise(z.type, lambda value: Complex(value.re, op("neg", value.im)), z)
-
-
-@intrinsic("isnan")
-def _isnan(lower: Expressions, x: Value) -> Value:
-    return elementwise(lower.default("logical"), lambda value: op("ne", value, value), x)
 
 
 @intrinsic("merge")

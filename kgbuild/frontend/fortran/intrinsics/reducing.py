@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kgbuild.frontend.fortran.arithmetic import binary
+from kgbuild.frontend.fortran.arithmetic import binary, compare
 from kgbuild.frontend.fortran.intrinsics.inquiry import REAL_MODELS, by_dimension
 from kgbuild.frontend.fortran.intrinsics.numeric import conjugate
 from kgbuild.frontend.fortran.intrinsics.table import (
@@ -277,3 +277,25 @@ def _matmul(lower: Expressions, matrix_a: Value, matrix_b: Value) -> Value:
         return _sum_of_products(lower, row, column)
 
     return Value(_product_type(matrix_a, matrix_b), at, matrix_a.shape[:rows] + matrix_b.shape[1:])
+
+
+@intrinsic("findloc")
+def _findloc(
+    lower: Expressions,
+    array: Value,
+    value: Value,
+    dim: Value | None = None,
+    mask: Value | None = None,
+    kind: Value | None = None,
+    back: Value | None = None,
+) -> Value:
+    """The place of the largest of equal numbers, among the elements that match."""
+    if dim and dim.type.base == "logical":
+        dim, mask, kind, back = None, dim, mask, kind
+    type = array.type if array.type.base == "logical" else promoted(array.type, value.type)
+    logical = lower.default("logical")
+    matches = elementwise(logical, lambda a, b: compare("eq", a, b, type), array, value)
+    if mask:
+        matches = elementwise(logical, lambda a, b: op("and", a, b), mask, matches)
+    zeros = Value(FType("integer", 8), lambda _: ZERO, array.shape)
+    return _location("max")(lower, zeros, dim, matches, kind, back)
