@@ -95,7 +95,8 @@ def hoist_reductions(owner: Node, outer: Scope) -> Hoisted | None:
         return None
     scope, statement = Scope("block", outer.options, outer), node.first
     offset = len(statement.text) - len(node.text)
-    calls, declarations, assignments, position = {}, [], [], 0
+    calls: dict[str, tuple[int, int]] = {}
+    declarations, assignments, position = [], [], 0
     while found := REDUCTION.search(node.text, position, limit):
         start, end = found.start(), group_end(node.text, found.end() - 1)
         name, position = f"kgq_{chr(ord('a') + len(calls))}", found.end()

@@ -3,6 +3,7 @@
 import re
 
 from kgbuild.frontend.fortran.hoisting import Hoisted
+from kgbuild.frontend.fortran.jumps import jumps_to_terminal
 from kgbuild.frontend.fortran.reader import Statement
 from kgbuild.frontend.fortran.rewrite import Editor
 from kgbuild.frontend.fortran.sites import Site
@@ -48,6 +49,26 @@ class HostSource:
             loop.first, _named(loop, re.sub(r"^do\d+,?", f"do {label} ", loop.text))
         )
         self.editor.insert_after(loop.last, [f"{label} continue"])
+        for jump in jumps_to_terminal(loop):
+            if jump.kind in ("goto", "arithmetic-if") and "'" not in jump.first.text:
+                self._retarget(jump, str(loop.terminal_label), str(label))
+
+    def _retarget(self, jump: Node, old: str, new: str) -> None:
+        statement = jump.first
+        if jump.text.startswith("goto("):
+            start, end = len("goto("), jump.text.index(")")
+        else:
+            start, end = len(jump.text.rstrip("0123456789,")), len(jump.text)
+        labels = (
+            new if each.lstrip("0") == old else each for each in jump.text[start:end].split(",")
+        )
+        text = (
+            statement.text.removesuffix(jump.text)
+            + jump.text[:start]
+            + ",".join(labels)
+            + jump.text[end:]
+        )
+        self.editor.replace(statement, f"{statement.label} {text}" if statement.label else text)
 
     def _add_hoisted(self, hoisted: Hoisted, launch: list[str], skip_label: int) -> None:
         editor, owner, node = self.editor, hoisted.owner, hoisted.node

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kgbuild.frontend.fortran.tree import Node, jumps
+from kgbuild.frontend.fortran.keywords import jump_targets
+from kgbuild.frontend.fortran.tree import Node, jumps, walk
 from kgbuild.frontend.fortran.values import Emitter
 from kgbuild.ir.build import fresh_name
 from kgbuild.ir.nodes import Block, Break, Repeat, Stmt
@@ -24,6 +25,14 @@ def backward_span(nodes: list[Node], start: int) -> int | None:
         end = max(end, last_jump_to(position) or 0)
         position += 1
     return end
+
+
+def jumps_to_terminal(loop: Node) -> list[Node]:
+    """Jumps that mean this loop's next iteration, though an inner loop ends at the same label."""
+    label = loop.terminal_label
+    if loop.body[-1].terminal_label != label:
+        return []
+    return [node for node in walk(loop.body[:-1]) if label in jump_targets(node.kind, node.text)]
 
 
 def labels_after(node: Node) -> list[int]:

@@ -10,14 +10,14 @@ from kgbuild.analysis import effects
 from kgbuild.frontend.fortran import directives
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, construct_scope, unit_scope
 from kgbuild.frontend.fortran.hoisting import REDUCTION, Hoisted, hoist_reductions
-from kgbuild.frontend.fortran.jumps import backward_span
+from kgbuild.frontend.fortran.jumps import backward_span, jumps_to_terminal
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.liveness import Liveness, mentions
 from kgbuild.frontend.fortran.options import FortranOptions
 from kgbuild.frontend.fortran.regions import LoweredRegion, lower_region
 from kgbuild.frontend.fortran.symbols import Scope
 from kgbuild.frontend.fortran.text import NAME, SyntaxFault, leading_name, names_in
-from kgbuild.frontend.fortran.tree import Node, Unit, jumps, walk
+from kgbuild.frontend.fortran.tree import Node, Unit, walk
 from kgbuild.ir.build import integer_value
 from kgbuild.ir.nodes import Array, Space
 from kgbuild.ir.site import Planned, Region
@@ -28,6 +28,7 @@ from kgbuild.report.remarks import Refusal, Remark, Verdict
 Planner = Callable[[Region, bool], Planned]
 Contain = Callable[[Exception], Refusal]
 
+_PLAIN_JUMPS = ("goto", "arithmetic-if")
 _SMALLEST_RESIDENT = 8192  # bytes; the runtime keeps nothing smaller on the device
 
 
@@ -122,16 +123,11 @@ class _Selector:
 
     def site(self, lowered: LoweredRegion, launcher_loops: bool = False) -> Site:
         nodes = lowered.nodes
-        end = nodes[-1].last.label
         sharing = self.ending_with(nodes[-1])
-        if sharing and nodes[-1].kind == "do":
-            outside = [
-                n for n in walk(sharing[0].body) if not n.branches and n not in set(walk(nodes))
-            ]
-            if end in jumps(outside):
-                raise Refusal(
-                    Verdict.EARLY_EXIT, f"an outer loop jumps to its last statement, {end}"
-                )
+        for jump in (each for loop in sharing for each in jumps_to_terminal(loop)):
+            if nodes[-1].kind == "do" and (jump.kind not in _PLAIN_JUMPS or "'" in jump.first.text):
+                reason = f"line {jump.first.line} jumps to the label that it ends at"
+                raise Refusal(Verdict.EARLY_EXIT, reason)
         try:
             planned = self.planner(lowered.region, launcher_loops)
         except Exception as error:

@@ -83,13 +83,8 @@ def component_assignments(target: Reference, source: Node, lower: Expressions) -
         raise unsupported(f"'{root}' in the subscripts of an assignment to it")
     pairs = []
     for left, right in _pairs(target, source, lower):
-        if right.rank and not is_variable:
-            with lower.code.capture():
-                nest = lower.code.sweep(
-                    right.shape, lambda point, value=right: lower.code.pin_scalar(value.at(point))
-                )
-            if any(array.family or array.may_alias for array in effects.loaded(nest)):
-                raise unsupported("a structure constructor that reads arrays of other structures")
+        if right.rank and not is_variable and _may_read_structures(right, lower):
+            raise unsupported("a structure constructor that reads arrays of other structures")
         pairs.append((left, _broadcast(right, lower)))
     if last.symbol.has("allocatable") and last.part.arguments is None:
         raise unsupported(f"an assignment that may allocate '{last.part.name}'")
@@ -101,3 +96,10 @@ def _broadcast(value: Value, lower: Expressions) -> Value:
     if not value.rank:
         return scalar(value.type, lower.code.pin_scalar(value.at(())))
     return replace(value, at=lambda point: value.at(point[: value.rank]))
+
+
+def _may_read_structures(value: Value, lower: Expressions) -> bool:
+    nest = lower.code.sweep(value.shape, lambda point: lower.code.pin_scalar(value.at(point)))
+    return any(
+        array.family or array.may_alias or "%" in array.name for array in effects.loaded(nest)
+    )
