@@ -51,18 +51,25 @@ class LoopDependences:
         """That none of `earlier` meets one of `later` in a later iteration."""
         conditions = []
         for first, second in self._pairs(earlier, later):
-            condition = self._absence(self._meetings(first, second, ordered=True))
+            condition = self._absence(self._meetings(first, second, "<"))
             if condition is None:
                 return Conflict(first, second)
             conditions.append(condition)
         return all_of(conditions)
+
+    def never_meet(self, first: list[Access], second: list[Access]) -> bool:
+        """Whether none of `first` meets one of `second` in the same or a later iteration."""
+        pairs = (
+            (a, b) for a in _distinct(first) for b in _distinct(second) if a.is_store or b.is_store
+        )
+        return all(self._absence(self._meetings(a, b, "<=")) == TRUE for a, b in pairs)
 
     def reads_no_stored_element(self, array: Array) -> Expr | None:
         """That no load in the nest names an element that another of its points stores."""
         accesses, conditions = self.accesses[array], []
         for store in (access for access in accesses if access.is_store):
             for load in _distinct([access for access in accesses if not access.is_store]):
-                condition = self._absence(self._meetings(store, load, ordered=False))
+                condition = self._absence(self._meetings(store, load, None))
                 if condition is None:
                     return None
                 conditions.append(condition)
@@ -100,12 +107,13 @@ class LoopDependences:
                 return True
         return False
 
-    def _meetings(self, first: Access, second: Access, ordered: bool) -> IslSet:
+    def _meetings(self, first: Access, second: Access, order: str | None) -> IslSet:
+        """`order` relates their iterations of this loop; without it, any counter differs."""
         a, b = Instance(self.model, "a"), Instance(self.model, "b")
         a.follow(first.path)
         b.follow(second.path)
-        if ordered:
-            facts = [f"{a.counters[self.loop.counter]} < {b.counters[self.loop.counter]}"]
+        if order:
+            facts = [f"{a.counters[self.loop.counter]} {order} {b.counters[self.loop.counter]}"]
         else:
             shared = [counter for counter in a.counters if counter in b.counters]
             facts = [" or ".join(f"{a.counters[c]} != {b.counters[c]}" for c in shared)]

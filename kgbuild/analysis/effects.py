@@ -9,6 +9,7 @@ from kgbuild.ir.nodes import (
     Body,
     Break,
     Call,
+    Const,
     Expr,
     For,
     If,
@@ -89,6 +90,11 @@ def live_after_iteration(body: Body, live: Live, exits: Exits) -> Live:
     return live | live_before(body, frozenset(), exits)
 
 
+def _surely_runs(loop: For) -> bool:
+    lower, upper = loop.lower, loop.upper
+    return isinstance(lower, Const) and isinstance(upper, Const) and lower.value <= upper.value
+
+
 def live_before(body: Body, live: Live = frozenset(), exits: Exits | None = None) -> Live:
     exits = exits or {}
     for stmt in reversed(body):
@@ -102,7 +108,10 @@ def live_before(body: Body, live: Live = frozenset(), exits: Exits | None = None
                     stmt.otherwise, live, exits
                 )
             case For():
-                live = live_after_iteration(stmt.body, live, exits) - {stmt.counter}
+                live = live_after_iteration(stmt.body, live, exits)
+                if _surely_runs(stmt) and live & assigned(stmt.body):
+                    live = live_before(stmt.body, live, exits)
+                live -= {stmt.counter}
             case Repeat():
                 live = live_before(stmt.body, frozenset(), exits)
             case Block():

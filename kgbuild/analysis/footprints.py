@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kgbuild.analysis.accesses import Access, Guard, Path
 from kgbuild.analysis.linear import Linear, constant_difference, linear, tidy
-from kgbuild.ir.build import all_of, cast, combine, const, integer_value, mul, op
+from kgbuild.ir.build import all_of, cast, combine, conjuncts, const, integer_value, mul, op
 from kgbuild.ir.nodes import Axis, Expr, Op, Var
 from kgbuild.ir.types import I64
 from kgbuild.ir.walk import has_load, variables
@@ -115,19 +115,13 @@ class Box:
     dims: tuple[Interval | None, ...]  # the exact ones are reached if the condition holds
 
 
-def _conjuncts(condition: Expr) -> list[Expr]:
-    if isinstance(condition, Op) and condition.name == "and":
-        return [part for arg in condition.args for part in _conjuncts(arg)]
-    return [condition]
-
-
 def _box(access: Access, known: Set[Var]) -> Box:
     ranges = counter_ranges(access.path, known)
     conditions = [op("le", each.low, each.high) for each in ranges.values() if each]
     certain = all(each and each.exact for each in ranges.values())
     for step in access.path:
         if isinstance(step, Guard):
-            parts = _conjuncts(step.condition) if step.condition else []
+            parts = conjuncts(step.condition) if step.condition else []
             decided = [part for part in parts if _is_known(part, known)]
             conditions += decided
             certain = certain and bool(parts) and len(decided) == len(parts)

@@ -210,3 +210,9 @@ def identity(operation: str, type: Type) -> Const:
 def address_of(array: Array, index: Expr = ZERO) -> Expr:
     """Of an element of a flat array."""
     return Op("address", (Load(array, (index,)),), I64)
+
+
+def conjuncts(condition: Expr) -> list[Expr]:
+    if isinstance(condition, Op) and condition.name == "and":
+        return [part for arg in condition.args for part in conjuncts(arg)]
+    return [condition]

@@ -63,7 +63,7 @@ def for_site(planned: Planned, line: int) -> tuple[Verdict, str]:
     variant = planned.plan.variants[0]
     notes = _how(kernels(variant.body))
     if found := planned.obstacles.get(line):
-        notes.append(f"the loop itself stays serial, as {found[1]}")
+        notes.append(f"the loop was reordered or split, as {found[1]}")
     if variant.condition != TRUE:
         notes.append(
             "its iterations are independent for some values only, which is checked at launch"

@@ -12,6 +12,7 @@ from kgbuild.ir.verify import verify
 from kgbuild.ir.walk import has_load, statements, variables
 from kgbuild.report.remarks import Verdict
 from kgbuild.transform.closed_forms import replace_inductions, sink_last_values
+from kgbuild.transform.conditional_scalars import reset_conditional_scalars
 from kgbuild.transform.lanes import share_inner_sums
 from kgbuild.transform.layout import shape_scratch
 from kgbuild.transform.preload import preload_indices
@@ -37,6 +38,7 @@ def _normalise(region: Region) -> tuple[Body, dict[Var, Load]]:
     for run_pass in (replace_inductions, sink_last_values):
         if (changed := run_pass(body)) != body:
             body = simplify(changed, region.outputs)
+    body = reset_conditional_scalars(body, region.outputs)
     verify(body)
     return body, preloads
 
@@ -44,7 +46,7 @@ def _normalise(region: Region) -> tuple[Body, dict[Var, Load]]:
 def _alias_classes(body: Body, inputs: frozenset[Var]) -> tuple[tuple[Array, int], ...]:
     """Arrays that are all used at one element a point may be the same array, like x in x = x + y.
 
-    No pass reorders the statements of one point, and no other point touches the element.
+    No other point touches the element, so only the order of one point's statements matters.
     """
     classes: dict[object, list[Array]] = {}
     for array, accesses in by_array(collect(body)).items():
@@ -81,6 +83,8 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
     body, preloads = _normalise(region)
     inputs = region.inputs.union(preloads)
 
+    swapped: list[bool] = []
+
     def schedule(may_assume: bool) -> tuple[Variant, dict[int, Serial]]:
         context = Context(inputs, may_assume)
         conditions: list[Expr] = []
@@ -91,6 +95,7 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
         steps = share_inner_sums(steps, inputs)
         steps = shape_scratch(steps, inputs)
         verify(steps)
+        swapped.append(scheduler.swapped_statements)
         return Variant(steps, all_of(conditions)), scheduler.obstacles
 
     hopeful, obstacles = schedule(may_assume=True)
@@ -108,6 +113,6 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
         inputs=region.inputs,
         outputs=region.outputs & effects.assigned(body),
         requirements=region.requirements,
-        alias_classes=_alias_classes(body, inputs),
+        alias_classes=() if any(swapped) else _alias_classes(body, inputs),
     )
     return Planned(plan, {line: (why.verdict, why.reason) for line, why in obstacles.items()})

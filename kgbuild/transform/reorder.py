@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kgbuild.analysis import effects
-from kgbuild.analysis.accesses import Access, by_array, collect
+from kgbuild.analysis.accesses import collect
 from kgbuild.analysis.dependence import Conflict, Context, LoopDependences
 from kgbuild.analysis.footprints import Interval, hull
 from kgbuild.analysis.linear import constant_difference
@@ -102,34 +102,40 @@ def interchanges(loop: For, live: effects.Live) -> Iterator[For]:
             yield outer
 
 
-def _can_split(loop: For, position: int, context: Context, live: effects.Live) -> bool:
+def _split(
+    loop: For, position: int, context: Context, live: effects.Live, may_swap: bool
+) -> tuple[Body, Body] | None:
+    """The two parts of the body, in an order in which each can have a loop of its own."""
     head, tail = loop.body[:position], loop.body[position:]
     in_head, in_tail = effects.assigned(head), effects.assigned(tail)
     if in_head & effects.live_before(tail) or in_tail & effects.live_before(head):
-        return False
+        return None
     if in_head & in_tail & live:
-        return False
+        return None
     dependences = LoopDependences(loop, replace(context, may_assume=False))
     boundary = len(collect(head))
+    sides = [
+        (
+            [a for a in accesses if a.position < boundary],
+            [a for a in accesses if a.position >= boundary],
+        )
+        for accesses in dependences.accesses.values()
+    ]
+    if not any(isinstance(dependences.separation(late, early), Conflict) for early, late in sides):
+        return head, tail
+    if may_swap and all(dependences.never_meet(early, late) for early, late in sides):
+        return tail, head
+    return None
 
-    def is_in_head(access: Access) -> bool:
-        return access.position < boundary
 
-    for accesses in by_array(collect((loop,), context.axes)).values():
-        early = [access for access in accesses if is_in_head(access)]
-        late = [access for access in accesses if not is_in_head(access)]
-        if isinstance(dependences.separation(late, early), Conflict):
-            return False
-    return True
-
-
-def distribute(loop: For, context: Context, live: effects.Live) -> list[For]:
-    """Splits a loop wherever nothing flows backwards, next to an inner loop."""
+def distribute(loop: For, context: Context, live: effects.Live, anywhere: bool) -> list[For]:
+    """Splits a loop next to its inner loops; with `anywhere`, between any two statements."""
     if loop.private or effects.escaping_breaks(loop.body):
         return [loop]
     for position in range(1, len(loop.body)):
-        beside_loop = loops(loop.body[position - 1 : position + 1])
-        if beside_loop and _can_split(loop, position, context, live):
-            head = replace(loop, body=loop.body[:position])
-            return [head, *distribute(replace(loop, body=loop.body[position:]), context, live)]
+        if not anywhere and not loops(loop.body[position - 1 : position + 1]):
+            continue
+        if parts := _split(loop, position, context, live, may_swap=anywhere):
+            pieces = (replace(loop, body=part) for part in parts)
+            return [each for piece in pieces for each in distribute(piece, context, live, anywhere)]
     return [loop]

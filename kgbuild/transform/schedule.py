@@ -22,6 +22,7 @@ from kgbuild.transform.reorder import distribute, interchanges
 from kgbuild.transform.storage import carry_scalars, place_arrays
 
 _TINY_TRIPS = 8
+_MOST_PIECES = 12
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def _keeps_order(reduction: Reduction, steps: Body) -> bool:
 class Scheduler:
     def __init__(self, conditions: list[Expr]) -> None:
         self.conditions = conditions
+        self.swapped_statements = False  # possibly
         self.obstacles: dict[int, Serial] = {}  # why the loop on a line is serial
 
     def run(self, body: Body, context: Context, outputs: Live, launcher_loops: bool) -> Body:
@@ -166,14 +168,16 @@ class Scheduler:
         return (replace(loop, body=place_arrays(loop.private, grid.axes, steps), private=()),)
 
     def _reordered(self, loop: For, grid: _Grid, live: Live) -> Body | None:
-        if not loops(loop.body) or (not grid.axes and is_repetition(loop)):
+        if not grid.axes and is_repetition(loop):
             return None
+        if not loops(loop.body):
+            return self._statement_by_statement(loop, grid, live)
         for outer in interchanges(loop, live):
             if _is_tiny(replace(outer, body=()), grid):
                 continue
             if steps := self._as_axis(outer, grid, live, explain=False):
                 return steps
-        pieces = tuple(distribute(loop, grid.context, live))
+        pieces = tuple(distribute(loop, grid.context, live, anywhere=False))
         if len(pieces) == 1:
             return None
         assumed = len(self.conditions)
@@ -184,6 +188,24 @@ class Scheduler:
             return steps
         del self.conditions[assumed:]
         return None
+
+    def _statement_by_statement(self, loop: For, grid: _Grid, live: Live) -> Body | None:
+        """For an innermost loop, which is only worth splitting if every piece is then parallel."""
+        if len(loop.body) > _MOST_PIECES or len(grid.axes) > 1:
+            return None
+        pieces = tuple(distribute(loop, grid.context, live, anywhere=True))
+        assumed = len(self.conditions)
+        afters = zip(pieces, effects.live_after_each(pieces, live), strict=True)
+        steps = [
+            self._as_axis(piece, grid, after, explain=False)
+            for piece, after in afters
+            if pieces[1:]
+        ]
+        if not steps or None in steps:
+            del self.conditions[assumed:]
+            return None
+        self.swapped_statements = True
+        return tuple(step for each in steps for step in each or ())
 
     def _as_axis(self, loop: For, grid: _Grid, live: Live, explain: bool = True) -> Body | None:
         verdict = parallelism(loop, grid.context, live)

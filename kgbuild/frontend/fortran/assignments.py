@@ -13,7 +13,7 @@ from kgbuild.frontend.fortran.expressions import Expressions
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.structures import component_assignments
 from kgbuild.frontend.fortran.syntax import Reference, parse
-from kgbuild.frontend.fortran.text import take_group
+from kgbuild.frontend.fortran.text import leading_name, take_group
 from kgbuild.frontend.fortran.tree import Node
 from kgbuild.frontend.fortran.values import (
     FType,
@@ -27,6 +27,7 @@ from kgbuild.ir.build import ONE, ZERO, fresh, op, select
 from kgbuild.ir.nodes import FALSE, TRUE, Body, Expr, For, If, Load, Stmt, Store
 from kgbuild.ir.types import BOOL, I64
 from kgbuild.ir.walk import rewrite_statements, statements
+from kgbuild.report.remarks import Refusal, Verdict
 
 _LOGICAL = FType("logical", 4)
 
@@ -108,6 +109,9 @@ class Assignments:
         if node.kind != "assignment":
             raise unsupported("a statement other than an assignment under WHERE or FORALL")
         target, value = (self.lower.value(parse(text)) for text in split_assignment(node.text))
+        if not target.type.is_supported:
+            name = leading_name(node.text)
+            raise Refusal(Verdict.UNSUPPORTED_TYPE, f"'{name}' is of type {target.type}")
         if target.put is None:
             raise unsupported("an assignment to something other than a variable")
         return target, value

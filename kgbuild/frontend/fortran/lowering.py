@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from kgbuild.analysis import effects
 from kgbuild.frontend.fortran import directives
 from kgbuild.frontend.fortran.assignments import Assignments
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
@@ -18,10 +19,11 @@ from kgbuild.frontend.fortran.symbols import Symbol
 from kgbuild.frontend.fortran.syntax import Range, parse, parse_argument
 from kgbuild.frontend.fortran.text import NAME, leading_name, names_in, split, take_group
 from kgbuild.frontend.fortran.tree import Node, walk
-from kgbuild.frontend.fortran.values import unsupported
+from kgbuild.frontend.fortran.values import Value, parts_of, unsupported
 from kgbuild.ir.build import add, all_of, any_of, cast, fresh, fresh_name, mul, narrow, op
 from kgbuild.ir.nodes import TRUE, Block, Body, Break, Expr, For, If, Repeat
 from kgbuild.ir.types import BOOL, I64
+from kgbuild.ir.walk import loops
 from kgbuild.report.remarks import Refusal, Verdict
 
 _DO = re.compile(rf"do\d*,?(?:({NAME})=|(while|concurrent)(?=\())?(.*)")
@@ -274,8 +276,29 @@ class Lowering:
             node
         )
         with self.lower.within(self.lower.scope, {**self.lower.names, **names}):
-            self.sequence(node.body, targets)
+            body = self.body(node.body, targets)
+            if directives.shares_work(node):
+                self._check_no_thread_state(body)
+        self.code.emit(*body)
         self.replicated, self.private = outer
+
+    def _check_no_thread_state(self, body: Body) -> None:
+        """A private variable that passes values on would tell one thread from several."""
+        shared_loop = next(iter(loops(body)), None)
+        if shared_loop is None:
+            return
+        carried = effects.live_before(shared_loop.body) & effects.assigned(shared_loop.body)
+        for name in self.private:
+            value = self.lower.names[name]
+            if (
+                isinstance(value, Value)
+                and value.put
+                and not value.rank
+                and carried.intersection(parts_of(value.at(())))
+            ):
+                raise Refusal(
+                    Verdict.DIRECTIVE, f"each OpenMP thread keeps its own value of '{name}'"
+                )
 
     def _check_region(self, node: Node) -> None:
         for name in set().union(*(names_in(inner.text) for inner in walk(node.body))):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from typing import TYPE_CHECKING
 
 from kgbuild.frontend.fortran.intrinsics import (
@@ -23,10 +24,17 @@ if TYPE_CHECKING:
 
 __all__ = ["bits", "call", "floating", "inquiry", "numeric", "rearranging", "reducing"]
 
+_LEFT_TO_THE_HOST = re.compile(
+    r"bessel_[jy][01n]|erfc_scaled|(un)?pack|ieee_\w+|a?char|ia?char|len|len_trim|index|scan|verify"
+    r"|trim|adjust[lr]|repeat|l[gl][et]"
+)
+
 
 def call(name: str, arguments: tuple[Argument, ...], lower: Expressions) -> Value:
     if name in inquiry.ASKED_OF_THE_HOST:
         return inquiry.ask_host(name, arguments, lower)
+    if _LEFT_TO_THE_HOST.fullmatch(name):
+        raise unsupported_form(f"the intrinsic '{name}'")
     if name not in INTRINSICS:
         raise Refusal(Verdict.CALL, f"it calls '{name}'")
     positional, named = [], {}
