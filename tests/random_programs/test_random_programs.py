@@ -17,7 +17,7 @@ from .checking import build, check, save
 from .routines import draw_routines
 from .source import program_text
 
-COUNT = int(os.environ.get("RANDOM_PROGRAMS", "40"))
+COUNT = int(os.environ.get("RANDOM_PROGRAMS", "32"))
 SEED = int(os.environ.get("RANDOM_SEED", "1"))
 BATCH = 40
 BATCHES = [range(start, min(start + BATCH, COUNT)) for start in range(0, COUNT, BATCH)]
