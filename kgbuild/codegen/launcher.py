@@ -107,9 +107,11 @@ class _Builder:
                 body.append(Assign(stride, op("div", spacings[-1], array.type.size)))
             misaligned = any_of(op("ne", op("rem", gap, array.type.size), 0) for gap in spacings)
             body.append(self.refuse_if(op("and", array.present, misaligned)))
-        for variable in signature.results:
-            result = self.parameter(variable.name, _stored_type(variable.type, 4))
-            self.deliveries.append(Store(result, (ZERO,), cast(variable, result.type)))
+        for parts in signature.results:
+            result = self.parameter(parts[0].name, _stored_type(parts[0].type, 4))
+            self.deliveries += [
+                Store(result, (const(n),), cast(v, result.type)) for n, v in enumerate(parts)
+            ]
         return tuple(body)
 
     def receive_scalar(self, scalar: ScalarArgument) -> Body:

@@ -93,4 +93,4 @@ class Signature:
     words: tuple[Var, ...]  # 64-bit integers, from word 2 on
     scalars: tuple[ScalarArgument, ...]
     arrays: tuple[ArrayArgument, ...]
-    results: tuple[Var, ...]
+    results: tuple[tuple[Var, ...], ...]  # each one's parts, which lie side by side

@@ -105,17 +105,12 @@ class _Writer:
         return tuple(arguments)
 
     def result(self, scalar: HostScalar) -> tuple[Var, ...]:
-        base = {"complex": "real"}.get(scalar.type.base, scalar.type.base)
-        type = FType(base, 4 if base == "logical" else scalar.type.kind)
-        names = [f"kgq_result{len(self.locals) + n}" for n in range(len(scalar.variables))]
-        for name in names:
-            self.locals.append(f"{type} :: {name}")
-            self.argument(name, type, "intent(out)")
+        type = FType("logical", 4) if scalar.type.base == "logical" else scalar.type
+        name = f"kgq_result{len(self.locals)}"
+        self.locals.append(f"{type} :: {name}")
+        self.argument(name, type, "intent(out)")
         guard = f"if ({scalar.presence}) " if scalar.presence else ""
-        suffixes = ("%re", "%im") if len(names) > 1 else ("",)
-        self.results += [
-            f"{guard}{scalar.text}{s} = {n}" for s, n in zip(suffixes, names, strict=True)
-        ]
+        self.results.append(f"{guard}{scalar.text} = {name}")
         return scalar.variables
 
     def signature(self) -> Signature:
@@ -123,7 +118,7 @@ class _Writer:
         outputs = [
             s for s in self.host.scalars.values() if not self.plan.outputs.isdisjoint(s.variables)
         ]
-        results = tuple(variable for scalar in outputs for variable in self.result(scalar))
+        results = tuple(map(self.result, outputs))
         return Signature(tuple(self.host.word_texts()), scalars, arrays, results)
 
     def words(self) -> list[str]:
