@@ -70,6 +70,7 @@ program main
   end type
   real, allocatable :: a(:), b(:), g(:, :), h(:, :)
   type(box) :: t
+  real, allocatable :: total
   integer :: i
   allocate (a(-4:25), g(0:3, 2:6))
   do i = -4, 25 ! device
@@ -94,6 +95,9 @@ program main
   print *, lbound(h), ubound(h), h
   t%v = a * a ! device
   print *, lbound(t%v), t%v
+  b = a + size(b) + lbound(b, 1) ! these are of the old b
+  total = sum(b)
+  print *, b, total
   do i = 10, 12
     b = a(1:i)
     a(i) = sum(b)

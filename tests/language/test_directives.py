@@ -140,6 +140,47 @@ end program
     port(source, flags=flags, env=THREADS)
 
 
+def test_clauses_that_change_what_a_loop_computes(port: Port) -> None:
+    source = """
+program main
+  implicit none
+  integer :: a(30) = 2, c(2), i, s, t
+  common /scratch/ c
+  s = 100; t = 9; c = 5
+  !$omp parallel do reduction(+:s) schedule(static)
+  do i = 1, 30
+    s = a(i)
+  end do
+  print *, s
+  !$omp parallel do reduction(max:s)
+  do i = 1, 30
+    s = s + 1
+  end do
+  !$omp parallel do reduction(+:s)
+  do i = 1, 30
+    a(i) = s
+  end do
+  print *, s, a
+  !$omp parallel do firstprivate(t) lastprivate(t) schedule(static)
+  do i = 1, 30
+    t = t + i
+  end do
+  !$omp parallel do private(/scratch/)
+  do i = 1, 30
+    c = i
+    a(i) = c(1) + c(2)
+  end do
+  !$omp parallel do firstprivate(t) reduction(-:s)
+  do i = 1, 30 ! device
+    t = a(i)
+    s = s - t
+  end do
+  print *, a, c, s, t
+end program
+"""
+    port(source, flags=["-fopenmp"], env=THREADS)
+
+
 @either_way
 def test_fixed_form_sentinels(port: Port, flags: list[str]) -> None:
     source = """

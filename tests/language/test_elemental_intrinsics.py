@@ -139,7 +139,8 @@ def test_complex_arithmetic(port: Port, kind: int, rtol: float) -> None:
   complex(k) :: z, w, v"""
     cases = """
         z + w; z - w; z * w; z / w; -z; z * 2; 2.5 / w; z / 3; z + i; unit * z; z * (1.5, -2)
-        conjg(z); abs(z); real(z); aimag(z); z%re - z%im; cmplx(i, kind=k); cmplx(z, kind=k); v; int(z)
+        conjg(z); abs(z); real(z); aimag(z); z%re - z%im; cmplx(i, kind=k); cmplx(z, kind=k)
+        v; int(z)
         cmplx(0.1d0 * i, 0.3d0); z**2; z**3; w**(-2); w**(i - 6); w**0.5; w**z; 2**z; sqrt(z)
         sqrt(cmplx(-i, 0, k)); sqrt(conjg(cmplx(-i, 0, k))); exp(z); log(w); sin(z); cos(z)
         tan(z); sinh(z); cosh(z); tanh(z); merge(z, w, z == conjg(z)); merge(1, 0, z /= w)
@@ -169,6 +170,10 @@ program main
   do i = 1, 20 ! device
     total = total + z(i) * w(i)
     z(i) = cmplx(aimag(z(i)), real(z(i)), 8)
+  end do
+  print *, total
+  do i = 1, 20 ! device
+    total = total + z(i)
   end do
   print *, total
   total = dot_product(z, w) + sum(z) + product(z(1:10)) ! device

@@ -139,6 +139,31 @@ end program
     assert_device_runs(result, 4, 1)
 
 
+def test_switches_that_are_text(port: Port) -> None:
+    port("""
+subroutine turn(way, a)
+  character(*) :: way
+  integer :: a(12)
+  do i = 1, 12 ! device
+    if (way == 'up') a(i) = -a(i)
+    a(i) = a(i) + len(way)
+  end do
+  do i = 1, 12 ! device
+    select case (way)
+    case ('down', 'left')
+      a(i) = a(i) * i
+    end select
+  end do
+end subroutine
+program main
+  integer :: a(12) = 1
+  call turn('up  ', a)
+  call turn('down', a)
+  print *, a
+end program
+""")
+
+
 def test_a_scalar_argument_that_is_an_element_of_the_array(port: Port) -> None:
     port("""
 module routines

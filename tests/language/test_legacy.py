@@ -163,6 +163,34 @@ C     A test at the bottom runs the body once, even past the limit.
     port(source, "main.f")
 
 
+def test_while_loops_that_only_look_counted(port: Port) -> None:
+    port("""
+program main
+  integer :: k(20), i, n
+  k = 20 ! device
+  i = 1; n = 20
+  do while (i <= n) ! host
+    k(i) = k(i) + i
+    if (i == 5) i = i + 2
+    i = i + 1
+  end do
+  i = 1
+  do while (i <= n)
+    k(i) = -k(i)
+    n = n - 1
+    i = i + 1
+  end do
+  print *, i, n, k
+  i = 1
+  do while (i <= k(12)) ! host
+    k(i) = 14
+    i = i + 1
+  end do
+  print *, i, k
+end program
+""")
+
+
 def test_common_equivalence_save_and_data(port: Port) -> None:
     main = """
       PROGRAM MAIN

@@ -162,6 +162,25 @@ def test_loops_that_only_look_like_reductions(port: Port) -> None:
     port(on_data(declarations, statements))
 
 
+def test_extrema_with_nan_and_signed_zero(port: Port) -> None:
+    statements = """
+  nan = transfer(-1_8, nan)
+  x(1::1000) = nan ! device
+  from_nan = nan
+  do i = 1, n ! device
+    if (x(i) > skips) skips = x(i)
+    if (x(i) > from_nan) from_nan = x(i)
+    if (sign(0d0, a(i) + 0.5d0) > first_zero) first_zero = sign(0d0, a(i) + 0.5d0)
+  end do
+  do i = 1, n - 2 ! host
+    if (.not. (x(i) <= restarts)) restarts = x(i)
+  end do
+  print *, skips, from_nan, first_zero, restarts
+"""
+    declarations = "real(8) :: nan, skips = -99, from_nan, first_zero = -1, restarts = -99"
+    port(on_data(declarations, statements))
+
+
 def test_array_reductions_histograms_and_scatters(port: Port) -> None:
     declarations = """
   integer :: counts(-50:50) = 1, top(0:9) = -99, low(0:9) = 99, moments(3) = 0, gathered(n)
