@@ -29,7 +29,7 @@ def time_loop(scope: Scope, budget: int) -> Statement:
     """A loop that stays on the host, so that its sites run again with other values."""
     changed = scope.data.argument(scope.pick(("n", "n", "m", "mode", "off", "lo")))
     call = f"call mirror({changed}, {changed.low + changed.high})"
-    return ("do step = 1, 2", block(scope, budget), call, "end do")
+    return ("do step = 1, 2", block(replace(scope, trips=2), budget), call, "end do")
 
 
 def _branches(scope: Scope, budget: int) -> Statement:
