@@ -78,9 +78,9 @@ def _uses(body: Body, variable: Var) -> list[Reduction | None]:
     return found
 
 
-def _reduction(body: Body, variable: Var) -> Reduction | None:
+def reduction_of(body: Body, variable: Var) -> Reduction | None:
     uses = _uses(body, variable)
-    found = uses[0]
+    found = uses[0] if uses else None
     if found is None or any(use != found for use in uses):
         return None
     targets = [stmt.target for stmt in statements(body) if isinstance(stmt, Assign)]
@@ -101,7 +101,7 @@ def classify_scalars(loop: For, live_after: effects.Live) -> tuple[Reduction, ..
     found = []
     for variable, line in assignments.items():
         if variable in exposed:
-            reduction = _reduction(loop.body, variable)
+            reduction = reduction_of(loop.body, variable)
             if reduction is None:
                 return Carried(variable, line)
             found.append(reduction)

@@ -42,7 +42,7 @@ from kgbuild.ir.nodes import (
     Store,
     Var,
 )
-from kgbuild.ir.site import Plan, ScalarArgument, Signature
+from kgbuild.ir.site import Plan, Result, ScalarArgument, Signature
 from kgbuild.ir.types import BOOL, I8, I64, Type
 from kgbuild.ir.verify import verify
 from kgbuild.ir.walk import kernels, rewrite_statements
@@ -107,12 +107,18 @@ class _Builder:
                 body.append(Assign(stride, op("div", spacings[-1], array.type.size)))
             misaligned = any_of(op("ne", op("rem", gap, array.type.size), 0) for gap in spacings)
             body.append(self.refuse_if(op("and", array.present, misaligned)))
-        for parts in signature.results:
-            result = self.parameter(parts[0].name, _stored_type(parts[0].type, 4))
-            self.deliveries += [
-                Store(result, (const(n),), cast(v, result.type)) for n, v in enumerate(parts)
-            ]
+        for number, result in enumerate(signature.results, start=2 + len(signature.words)):
+            self.deliveries += self.deliver(result, number)
         return tuple(body)
+
+    def deliver(self, result: Result, word: int) -> Body:
+        memory = self.parameter(result.parts[0].name, _stored_type(result.parts[0].type, 4))
+        pairs = zip(result.parts, result.before, strict=False)
+        changes = [op("ne", to_word(now), to_word(before)) for now, before in pairs]
+        return (
+            *(Store(memory, (const(n),), cast(v, memory.type)) for n, v in enumerate(result.parts)),
+            Store(self.words, (const(word),), cast(any_of(changes), I64) if changes else ONE),
+        )
 
     def receive_scalar(self, scalar: ScalarArgument) -> Body:
         variable = scalar.variable

@@ -84,13 +84,22 @@ class ArrayArgument:
 
 
 @dataclass(frozen=True)
+class Result:
+    """A scalar to assign afterwards, but only if it has changed: it may be a constant's memory."""
+
+    parts: tuple[Var, ...]
+    before: tuple[Var, ...]  # empty: always assign it
+
+
+@dataclass(frozen=True)
 class Signature:
     """The launcher's parameters: the address of the words, scalars, arrays, results' addresses.
 
-    Word 0 comes back as 1 where the launcher ran the site, and word 1 holds the run's size.
+    Word 0 comes back as 1 where the launcher ran the site, and word 1 holds the run's size. After
+    the inputs comes a word for each result, which says whether to assign it.
     """
 
     words: tuple[Var, ...]  # 64-bit integers, from word 2 on
     scalars: tuple[ScalarArgument, ...]
     arrays: tuple[ArrayArgument, ...]
-    results: tuple[tuple[Var, ...], ...]  # each one's parts, which lie side by side
+    results: tuple[Result, ...]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from kgbuild.frontend.fortran.host_variables import HostArray, HostScalar
 from kgbuild.frontend.fortran.symbols import Bounds, Scope, Symbol, type_key
-from kgbuild.frontend.fortran.syntax import Part, Range, parse
+from kgbuild.frontend.fortran.syntax import Lowered, Part, Range, parse
 from kgbuild.frontend.fortran.text import names_in
 from kgbuild.frontend.fortran.values import (
     FType,
@@ -70,7 +70,9 @@ def members_of(symbol: Symbol, lower: Expressions) -> dict[str, Symbol]:
 
 def scalar_value(type: FType, parts: tuple[Var, ...], lower: Expressions) -> Value:
     def put(_: Point, value: Scalar) -> None:
-        new = parts_of(lower.code.pin_scalar(value) if len(parts) > 1 else value)
+        new = parts_of(value)
+        if parts[0] in variables(*new[1:]):
+            new = parts_of(lower.code.pin_scalar(value))
         for variable, part in zip(parts, new, strict=True):
             lower.code.assign(variable, part)
 
@@ -155,7 +157,12 @@ class Designator:
             value = None if isinstance(argument.value, Range) else self.lower.value(argument.value)
             index = value.expr() if value and not value.rank else None
             known = {v for s in self.host.scalars.values() if not s.presence for v in s.variables}
-            if index is None or has_load(index) or not variables(index) <= known:
+            # Inside the site a name can mean what it does not mean to host code.
+            is_local = (
+                not isinstance(argument.value, Lowered)
+                and names_in(argument.text) & self.lower.names.keys()
+            )
+            if index is None or is_local or has_load(index) or not variables(index) <= known:
                 raise unsupported(f"allocatable or pointer components of many elements of '{name}'")
             self.host.frozen |= variables(index)
             text = argument.text
@@ -195,7 +202,13 @@ class Designator:
             is_plain = count == len(self.steps) == 1 and not self.presence
             by_address = self.may_alias or is_imported or not is_plain
             self.host.scalars[self.text] = HostScalar(
-                self.text, self.type, parts, self.root, by_address, self.presence
+                self.text,
+                self.type,
+                parts,
+                self.root,
+                len(self.steps) == 1,
+                by_address,
+                self.presence,
             )
         return self.host.scalars[self.text]
 

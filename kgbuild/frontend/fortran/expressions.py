@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
-from kgbuild.frontend.fortran import arithmetic, intrinsics
+from kgbuild.frontend.fortran import arithmetic, characters, intrinsics
 from kgbuild.frontend.fortran.designators import Designator, Step, members_of
 from kgbuild.frontend.fortran.host_variables import HostVariables
 from kgbuild.frontend.fortran.sections import construct, subscript
@@ -187,6 +187,10 @@ class Expressions:
             return self._reference(node.parts)
         if isinstance(node, Constructor):
             return construct(node, self)
+        if node.operator in _RELATIONS and (
+            answer := characters.compare(node.operator, node.operands[0], node.operands[1], self)
+        ):
+            return answer
         operands = [self.value(operand) for operand in node.operands[:1]]
         if node.operator in (".and.", ".or."):
             return self._short_circuit(node, operands[0])

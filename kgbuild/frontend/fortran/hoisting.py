@@ -53,7 +53,7 @@ def _is_reached_first(text: str, start: int, end: int, scope: Scope) -> bool:
         symbol = scope.find(name)
         if not (symbol.bounds if symbol else name in INTRINSICS):
             return False
-    return names_in(text[start:end]).isdisjoint(re.findall(rf",({NAME})=[^,()]*(?:\(.*\))?,", text))
+    return names_in(text[start:end]).isdisjoint(re.findall(rf",({NAME})=", text[end:]))
 
 
 def _declare(name: str, call: str, scope: Scope) -> str | None:

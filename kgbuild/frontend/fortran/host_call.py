@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from kgbuild.analysis import effects
 from kgbuild.frontend.fortran.host_variables import FIRST_WORD, WORDS, HostScalar
-from kgbuild.frontend.fortran.regions import HOST_INTRINSICS, LoweredRegion
+from kgbuild.frontend.fortran.regions import LoweredRegion
 from kgbuild.frontend.fortran.values import FType
 from kgbuild.ir.nodes import Const, Expr, Op, Var
-from kgbuild.ir.site import ArrayArgument, Plan, ScalarArgument, Signature
+from kgbuild.ir.site import ArrayArgument, Plan, Result, ScalarArgument, Signature
 from kgbuild.ir.walk import kernels, variables
 
 GATE_MODULE, GATES = "kgq_gates", "kgq_gate"
@@ -67,7 +67,8 @@ class _Writer:
         self.lowered, self.plan, self.host = lowered, plan, lowered.host
         self.dummies = ["integer(8), intent(inout) :: d0(*)"]
         self.actuals = [WORDS]
-        self.locals = [f"integer(8) :: {WORDS}(0:{FIRST_WORD + len(self.host.words) - 1})"]
+        self.word_count = FIRST_WORD + len(self.host.words)
+        self.locals: list[str] = []
         self.results: list[str] = []
         self.texts = self.host.word_texts() | {
             lowered.incoming[scalar.variables[0]]: scalar.text
@@ -104,14 +105,16 @@ class _Writer:
             arguments.append(ArrayArgument(each.array, each.strided_dims))
         return tuple(arguments)
 
-    def result(self, scalar: HostScalar) -> tuple[Var, ...]:
+    def result(self, scalar: HostScalar) -> Result:
         type = FType("logical", 4) if scalar.type.base == "logical" else scalar.type
-        name = f"kgq_result{len(self.locals)}"
+        name, changed = f"kgq_result{len(self.results)}", f"{WORDS}({self.word_count})"
+        self.word_count += 1
         self.locals.append(f"{type} :: {name}")
         self.argument(name, type, "intent(out)")
-        guard = f"if ({scalar.presence}) " if scalar.presence else ""
-        self.results.append(f"{guard}{scalar.text} = {name}")
-        return scalar.variables
+        guard = f" .and. {scalar.presence}" if scalar.presence else ""
+        self.results.append(f"if ({changed} /= 0{guard}) {scalar.text} = {name}")
+        before = tuple(self.lowered.incoming[variable] for variable in scalar.variables)
+        return Result(scalar.variables, before if scalar.by_address else ())
 
     def signature(self) -> Signature:
         scalars, arrays = self.scalars(), self.arrays()
@@ -191,12 +194,13 @@ def host_call(
         ),
         "block",
         f"use {GATE_MODULE}, only: {GATES}",
-        f"intrinsic :: {', '.join(HOST_INTRINSICS)}",
+        f"intrinsic :: {', '.join(sorted(lowered.host.intrinsics))}",
         "interface",
         f"pure subroutine {symbol}({dummies}) bind(c)",
         *writer.dummies,
         "end subroutine",
         "end interface",
+        f"integer(8) :: {WORDS}(0:{writer.word_count - 1})",
         *writer.locals,
         *(f"if ({condition}) then" for condition in conditions),
         *writer.words(),

@@ -9,6 +9,7 @@ from kgbuild.ir.nodes import Array, Var
 from kgbuild.ir.types import I64
 
 WORDS = "kgq_words"
+_ALWAYS_CALLED = ("lbound", "ubound", "present", "allocated", "associated")
 FIRST_WORD = 2  # the launcher's status and the run's size come before
 
 
@@ -27,6 +28,7 @@ class HostScalar:
     type: FType
     variables: tuple[Var, ...]
     root: Symbol
+    is_plain: bool  # no other name or component is involved
     by_address: bool
     presence: str  # what must hold for it to be there, if anything
 
@@ -53,6 +55,8 @@ class HostVariables:
     # Scalars that host code uses as subscripts in those names, so the site may not change them.
     frozen: set[Var] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
+    # Host code calls these, in a scope where they cannot be the user's variables.
+    intrinsics: set[str] = field(default_factory=lambda: set(_ALWAYS_CALLED))
 
     def word(self, stem: str, text: str, guard: str = "", key: object = None) -> Var:
         key = key or text

@@ -7,6 +7,7 @@ from kgbuild.frontend.fortran.designators import array_value, scalar_value
 from kgbuild.frontend.fortran.expressions import Expressions, Names, through_association
 from kgbuild.frontend.fortran.symbols import Scope
 from kgbuild.frontend.fortran.syntax import Argument, Lowered, Node, Part, Range, Reference, parse
+from kgbuild.frontend.fortran.text import names_in
 from kgbuild.frontend.fortran.values import FType, Value, convert, scalar, unsupported
 from kgbuild.ir.build import ONE, ZERO, add, cast, const, fresh, fresh_name, sub
 from kgbuild.ir.nodes import Array, Dim, Expr, Space
@@ -103,8 +104,8 @@ def _settled(selector: Reference, lower: Expressions) -> Reference:
                 raise unsupported("an associate name for a section of an array of structures")
             value = lower.value(argument.value)
             index = value.expr()
-            if variables(index) - lower.host.frozen:  # those cannot change anyway
-                index = lower.code.pin(index)
+            if variables(index) - lower.host.frozen or names_in(argument.text) & lower.names.keys():
+                index = lower.code.variable(index)
             arguments.append(Argument(Lowered(scalar(value.type, index)), None, argument.text))
         parts.append(Part(part.name, tuple(arguments) if part.arguments else None, part.text))
     return Reference(tuple(parts))

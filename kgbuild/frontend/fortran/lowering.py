@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
-from kgbuild.analysis import effects
-from kgbuild.frontend.fortran import directives
+from kgbuild.frontend.fortran import characters, directives
 from kgbuild.frontend.fortran.assignments import Assignments
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
 from kgbuild.frontend.fortran.expressions import Expressions
@@ -15,15 +14,14 @@ from kgbuild.frontend.fortran.index_spaces import Count, IndexSpace, forall, loc
 from kgbuild.frontend.fortran.jumps import Targets, lower_sequence
 from kgbuild.frontend.fortran.keywords import INPUT_OUTPUT, jump_targets
 from kgbuild.frontend.fortran.locals import associate_name, block_variables, private_copies
-from kgbuild.frontend.fortran.symbols import Symbol
-from kgbuild.frontend.fortran.syntax import Range, parse, parse_argument
-from kgbuild.frontend.fortran.text import NAME, leading_name, names_in, split, take_group
-from kgbuild.frontend.fortran.tree import Node, walk
-from kgbuild.frontend.fortran.values import Value, parts_of, unsupported
+from kgbuild.frontend.fortran.openmp import OpenMp
+from kgbuild.frontend.fortran.syntax import Lowered, Operation, Range, parse, parse_argument
+from kgbuild.frontend.fortran.text import NAME, leading_name, split, take_group
+from kgbuild.frontend.fortran.tree import Node
+from kgbuild.frontend.fortran.values import scalar, unsupported
 from kgbuild.ir.build import add, all_of, any_of, cast, fresh, fresh_name, mul, narrow, op
 from kgbuild.ir.nodes import TRUE, Block, Body, Break, Expr, For, If, Repeat
 from kgbuild.ir.types import BOOL, I64
-from kgbuild.ir.walk import loops
 from kgbuild.report.remarks import Refusal, Verdict
 
 _DO = re.compile(rf"do\d*,?(?:({NAME})=|(while|concurrent)(?=\())?(.*)")
@@ -35,8 +33,7 @@ class Lowering:
         self.assignments = Assignments(lower)
         # The enclosing constructs, each with the blocks that EXIT and CYCLE leave.
         self.constructs: list[tuple[Node, str, str]] = []
-        self.private: set[str] = set()  # to each OpenMP thread
-        self.replicated = False  # in an OpenMP region, outside any construct that shares work
+        self.openmp = OpenMp(lower)
 
     def sequence(self, nodes: list[Node], targets: Targets) -> None:
         grouped, position = [], 0
@@ -61,8 +58,7 @@ class Lowering:
     def statement(self, node: Node, targets: Targets) -> None:
         self.code.line = node.first.line
         try:
-            if self.replicated:
-                self._check_replicated(node)
+            self.openmp.check_statement(node)
             out, again = fresh_name("exit"), fresh_name("cycle")
             self.constructs.append((node, out, again))
             body = self.code.collect(lambda: self._dispatch(node, targets))
@@ -116,17 +112,22 @@ class Lowering:
         self.code.emit(*(then if test == TRUE else [If(test, then, otherwise, line)]))
 
     def _select(self, node: Node, targets: Targets) -> None:
-        key = self.code.pin(self.lower.value(parse(take_group(node.text[10:])[0])).expr())
+        key = parse(take_group(node.text.removeprefix("selectcase"))[0])
+        if characters.host_text(key, self.lower) is None:
+            value = self.lower.value(key)
+            key = Lowered(scalar(value.type, self.code.pin(value.expr())))
 
         def matches(text: str) -> Expr:
             case = parse_argument(text).value
+            is_logical = isinstance(key, Lowered) and key.value.type.base == "logical"
+            equal = ".eqv." if is_logical else ".eq."
             limits = (
-                [("ge", case.start), ("le", case.stop)]
+                [(".ge.", case.start), (".le.", case.stop)]
                 if isinstance(case, Range)
-                else [("eq", case)]
+                else [(equal, case)]
             )
             return all_of(
-                op(name, key, cast(self.lower.value(n).expr(), key.type)) for name, n in limits if n
+                self.lower.value(Operation(name, (key, n))).expr() for name, n in limits if n
             )
 
         chain: Body = ()
@@ -245,88 +246,4 @@ class Lowering:
             self.sequence(node.body, targets)
 
     def _directive(self, node: Node, targets: Targets) -> None:
-        if not directives.is_transparent(node) or re.search(
-            r"default\((first)?private|linear\(", node.text
-        ):
-            raise Refusal(Verdict.DIRECTIVE, "it has an OpenMP directive that is not supported")
-        if directives.is_orphan(node) and not any(
-            outer.kind == "directive" and directives.is_region(outer)
-            for outer, _, _ in self.constructs
-        ):
-            raise Refusal(Verdict.DIRECTIVE, "it shares work with an OpenMP team from elsewhere")
-        private = directives.clause_names(node, "private")
-        copied = directives.clause_names(node, "firstprivate")
-        kept = directives.clause_names(node, "lastprivate")
-        if directives.is_region(node):
-            self._check_region(node)
-            private |= (
-                set(_do_variables(node.body)) - directives.clause_names(node, "shared") - copied
-            )
-            kept = kept.union(
-                *(
-                    directives.clause_names(n, "lastprivate")
-                    for n in walk(node.body)
-                    if n.kind == "directive"
-                )
-            )
-        names = private_copies(sorted(private - kept), sorted(copied - kept), self.lower)
-        outer = self.replicated, self.private
-        self.private = names.keys() | (set() if directives.is_region(node) else self.private)
-        self.replicated = (outer[0] or directives.is_region(node)) and not directives.shares_work(
-            node
-        )
-        with self.lower.within(self.lower.scope, {**self.lower.names, **names}):
-            body = self.body(node.body, targets)
-            if directives.shares_work(node):
-                self._check_no_thread_state(body)
-        self.code.emit(*body)
-        self.replicated, self.private = outer
-
-    def _check_no_thread_state(self, body: Body) -> None:
-        """A private variable that passes values on would tell one thread from several."""
-        shared_loop = next(iter(loops(body)), None)
-        if shared_loop is None:
-            return
-        carried = effects.live_before(shared_loop.body) & effects.assigned(shared_loop.body)
-        for name in self.private:
-            value = self.lower.names[name]
-            if (
-                isinstance(value, Value)
-                and value.put
-                and not value.rank
-                and carried.intersection(parts_of(value.at(())))
-            ):
-                raise Refusal(
-                    Verdict.DIRECTIVE, f"each OpenMP thread keeps its own value of '{name}'"
-                )
-
-    def _check_region(self, node: Node) -> None:
-        for name in set().union(*(names_in(inner.text) for inner in walk(node.body))):
-            symbol = self.lower.scope.find(name)
-            if self.lower.scope.is_marked(name, "threadprivate") or (
-                symbol
-                and (
-                    symbol.has("threadprivate")
-                    or (symbol.has("common") and _has_threadprivate(symbol))
-                )
-            ):
-                raise Refusal(
-                    Verdict.DIRECTIVE, f"its OpenMP region uses the threadprivate '{name}'"
-                )
-
-    def _check_replicated(self, node: Node) -> None:
-        """Every thread would run this, so it may do no more than set private scalars and branch."""
-        target = leading_name(node.text) if node.kind == "assignment" else None
-        if node.kind in ("where", "forall", "where-statement", "forall-statement") or (
-            target and target not in self.private
-        ):
-            raise Refusal(Verdict.DIRECTIVE, "its OpenMP region does more than share out loops")
-
-
-def _has_threadprivate(symbol: Symbol) -> bool:
-    return any("threadprivate" in marks for marks in symbol.scope.marks.values())
-
-
-def _do_variables(nodes: list[Node]) -> Iterable[str]:
-    headers = (_DO.fullmatch(node.text) for node in walk(nodes) if node.kind == "do")
-    return (header[1] for header in headers if header and header[1])
+        self.openmp.construct(node, lambda: self.body(node.body, targets))

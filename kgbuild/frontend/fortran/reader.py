@@ -1,13 +1,13 @@
 """Cuts lines into statements, in one normal form for both source forms.
 
-That form is lower case and has no blanks, comments or continuations. Character constants are
-emptied, unless they could be the digits of a BOZ constant.
+That form is lower case and has no blanks, comments or continuations. A character constant
+holds only the codes of its delimiter and characters, so that nothing in it looks like syntax.
 """
 
 import re
 from dataclasses import dataclass, field
 
-from kgbuild.frontend.fortran.lines import Line
+from kgbuild.frontend.fortran.lines import ENCODING, Line
 from kgbuild.frontend.fortran.options import FortranOptions
 
 Position = tuple[int, int]  # an index into the lines, and a column from zero
@@ -43,7 +43,7 @@ class _Reader:
         self.statements: list[Statement] = []
         self.current: Statement | None = None
         self.quote = ""
-        self.string = ""
+        self.string_is_broken = False  # over several lines
         self.continues = False  # in free form: the last line ended in an ampersand
         self.directive_continues = False
 
@@ -65,6 +65,12 @@ class _Reader:
         self.current.text += text
         self.current.end = (index, column + width)
 
+    def normal_string(self, contents: str) -> str:
+        assert self.current
+        if re.search(r"(?<![\w$])[boz]'$", self.current.text[-3:]):
+            return contents.lower()
+        return "" if self.string_is_broken else (self.quote + contents).encode(ENCODING).hex()
+
     def scan(self, text: str, index: int, column: int) -> None:
         free = not self.options.fixed_form
         self.continues = False
@@ -72,11 +78,9 @@ class _Reader:
             if self.quote:
                 close = text.find(self.quote, column)
                 if close < 0:
-                    self.continues, self.string = text.rstrip(_BLANKS).endswith("&"), "?"
+                    self.continues, self.string_is_broken = text.rstrip(_BLANKS).endswith("&"), True
                     return
-                digits = (self.string + text[column:close]).lower()
-                kept = digits if re.fullmatch("[0-9a-f]+", digits) else ""
-                self.append(kept + "'", index, close - len(kept), len(kept) + 1)
+                self.append(self.normal_string(text[column:close]) + "'", index, close, 1)
                 self.quote, column = "", close + 1
                 continue
             found = _PIECE.match(text, column)
@@ -89,7 +93,7 @@ class _Reader:
             elif piece == "&" and free:
                 self.continues = True
             elif piece in "'\"":
-                self.quote, self.string = piece, ""
+                self.quote, self.string_is_broken = piece, False
                 self.append("'", index, column, 1)
             elif piece[0] not in _BLANKS:
                 self.append(piece.lower(), index, column, len(piece))
@@ -148,6 +152,15 @@ class _Reader:
             (self.fixed_line if fixed else self.free_line)(text, index)
         self.finish()
         return self.statements
+
+
+def string_value(constant: str) -> str | None:
+    """The characters of a constant in normal form, unless it was written over several lines."""
+    pieces = constant[1:-1].split("''")
+    if not constant.startswith("'") or not all(pieces):
+        return None
+    # A doubled delimiter starts a new piece, and stands for itself.
+    return bytes.fromhex("".join(pieces)).decode(ENCODING)[1:]
 
 
 def read_statements(lines: list[Line], options: FortranOptions) -> list[Statement]:

@@ -1,24 +1,23 @@
 """A run of statements as a region of IR, with what host code must know to launch it."""
 
+import re
 from dataclasses import dataclass
 
 from kgbuild.analysis import effects
 from kgbuild.frontend.fortran.assignments import Reallocation
 from kgbuild.frontend.fortran.expressions import Expressions
 from kgbuild.frontend.fortran.host_variables import HostVariables
+from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.liveness import Liveness
 from kgbuild.frontend.fortran.lowering import Lowering
 from kgbuild.frontend.fortran.symbols import Scope
-from kgbuild.frontend.fortran.text import leading_name
+from kgbuild.frontend.fortran.text import NAME
 from kgbuild.frontend.fortran.tree import Node
 from kgbuild.frontend.fortran.values import unsupported
 from kgbuild.ir.build import fresh, fresh_name, op, source_name
 from kgbuild.ir.nodes import Assign, Block, Expr, Var
 from kgbuild.ir.site import Region
 from kgbuild.ir.walk import has_load, variables
-
-# Generated host code calls these, in a scope where they cannot be the user's variables.
-HOST_INTRINSICS = ("lbound", "ubound", "present", "allocated", "associated")
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,12 @@ def _same_shape(reallocation: Reallocation, inputs: frozenset[Var]) -> list[Expr
     return [op("eq", current, op("max", wanted, 0)) for current, wanted in pairs]
 
 
+def _is_only_assigned(node: Node) -> bool:
+    """Whether this is an assignment whose value does not so much as inquire about its target."""
+    target, value = split_assignment(node.text)
+    return node.kind == "assignment" and target.rpartition("%")[2] not in re.findall(NAME, value)
+
+
 def lower_region(
     nodes: list[Node], scope: Scope, liveness: Liveness, exit_label: int | None = None
 ) -> LoweredRegion:
@@ -50,25 +55,31 @@ def lower_region(
     if changed := host.frozen & written:
         name = source_name(min(variable.name for variable in changed))
         raise unsupported(f"'{name}', which it changes, to size or to select an array")
-    if clash := host.names.intersection(HOST_INTRINSICS):
+    if clash := host.names & host.intrinsics:
         raise unsupported(f"a variable named '{min(clash)}'")
     scalars = [
         (scalar, variable) for scalar in host.scalars.values() for variable in scalar.variables
     ]
     incoming = {v: fresh(v.name, v.type) if v in written else v for _, v in scalars}
+    for scalar, variable in scalars:
+        if variable in written and scalar.presence.startswith("allocated"):
+            host.guards[scalar.presence] = None  # otherwise the assignment allocates it
     strides = [a.array.dims[dim].stride for a in host.arrays.values() for dim in a.strided_dims]
     inputs = frozenset((*incoming.values(), *host.word_texts(), *variables(*strides)))
     outputs = frozenset(
         variable
         for scalar, variable in scalars
         if not written.isdisjoint(scalar.variables)
-        and liveness.is_live_after(nodes, leading_name(scalar.text), scalar.root)
+        and (not scalar.is_plain or liveness.is_live_after(nodes, scalar.text, scalar.root))
     )
     stored = set(effects.stored(body))
     dead = frozenset(
         each.array
         for each in host.arrays.values()
-        if each.array in stored and not liveness.is_live_after(nodes, each.name, each.root)
+        if each.array in stored
+        and not each.array.may_alias
+        and "%" not in each.array.name
+        and not liveness.is_live_after(nodes, each.name, each.root)
     )
     reallocations = lowering.assignments.reallocations
     entry = tuple(
@@ -79,7 +90,7 @@ def lower_region(
         for each in reallocations
         for check in (host.arrays[each.name].array.present, *_same_shape(each, inputs))
     )
-    is_alone = reallocations and len(nodes) == 1 and nodes[0].kind == "assignment"
+    is_alone = bool(reallocations) and len(nodes) == 1 and _is_only_assigned(nodes[0])
     region = Region(entry + body, inputs, outputs, dead, requirements)
     return LoweredRegion(
         nodes, scope, region, host, incoming, written, reallocations[0] if is_alone else None

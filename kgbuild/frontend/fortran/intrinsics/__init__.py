@@ -6,6 +6,7 @@ import inspect
 import re
 from typing import TYPE_CHECKING
 
+from kgbuild.frontend.fortran import characters
 from kgbuild.frontend.fortran.intrinsics import (
     bits,
     floating,
@@ -33,6 +34,12 @@ _LEFT_TO_THE_HOST = re.compile(
 def call(name: str, arguments: tuple[Argument, ...], lower: Expressions) -> Value:
     if name in inquiry.ASKED_OF_THE_HOST:
         return inquiry.ask_host(name, arguments, lower)
+    if (
+        name in ("len", "len_trim")
+        and len(arguments) == 1
+        and (length := characters.length(name, arguments[0].value, lower))
+    ):
+        return length
     if _LEFT_TO_THE_HOST.fullmatch(name):
         raise unsupported_form(f"the intrinsic '{name}'")
     if name not in INTRINSICS:
