@@ -209,7 +209,8 @@ def _interface_dummies(unit: Unit, host: Scope) -> dict[str, Symbol]:
 def _is_statement_function(scope: Scope, node: Node) -> bool:
     found = re.fullmatch(rf"({NAME})\(((?:{NAME},?)*)\)", split_assignment(node.text)[0])
     known = scope.find(found[1]) if found else None
-    if not found or (known and (known.bounds or known.category == "procedure")):
+    is_scalar = known is None or (known.category == "variable" and not known.bounds)
+    if not found or not is_scalar or scope.kind == "block":
         return False
     node.kind = "statement-function"
     function = scope.declare(found[1])

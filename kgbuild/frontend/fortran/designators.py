@@ -141,12 +141,28 @@ class Designator:
                 checks.append(
                     f"{'associated' if step.symbol.has('pointer') else 'allocated'}({name})"
                 )
+            if self._may_follow_undefined(step, is_last=step is self.steps[-1]):
+                is_sure = not self.lower.code.is_conditional
+                self.host.followed[name] = self.host.followed.get(name, False) or is_sure
             if position < split:
                 checks += self._subscript_checks(step, name)
             text += f"{step.part.text}%"
         presence = checks.pop() if checks and len(self.tail) == 1 else ""
         self.host.guards.update(dict.fromkeys(checks))
         return presence
+
+    def _may_follow_undefined(self, step: Step, is_last: bool) -> bool:
+        """Host code reads through every pointer but one to an array of other than integers."""
+        symbol = step.symbol
+        is_static = step is self.steps[0] and symbol.scope.kind in ("module", "imported", "program")
+        if (
+            not symbol.has("pointer")
+            or symbol.definition
+            or symbol.has("dummy", "save")
+            or is_static
+        ):
+            return False
+        return not (is_last and step.rank and self.type.base != "integer")
 
     def _subscript_checks(self, step: Step, name: str) -> list[str]:
         arguments = step.part.arguments or ()

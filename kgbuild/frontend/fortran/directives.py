@@ -2,8 +2,8 @@
 
 import re
 
-from kgbuild.frontend.fortran.text import names_in, take_group
-from kgbuild.frontend.fortran.tree import Node
+from kgbuild.frontend.fortran.text import NAME, names_in, take_group
+from kgbuild.frontend.fortran.tree import Node, walk
 
 _CONSTRUCT = re.compile(
     r"\$omp(end)?(parallel|do|workshare|sections|single|master|masked|critical|ordered|atomic"
@@ -67,3 +67,19 @@ def clause_names(directive: Node, clause: str) -> set[str]:
     for found in re.finditer(rf"(?<!first)(?<!last)(?<!copy){clause}(?=\()", directive.text):
         names |= names_in(take_group(directive.text[found.end() :])[0])
     return names
+
+
+def private_names(directive: Node, governed: list[Node]) -> tuple[set[str], set[str]]:
+    """The variables whose originals a construct leaves alone: undefined inside, and copied."""
+    inside = list(walk(governed))
+    private, copied = (clause_names(directive, clause) for clause in ("private", "firstprivate"))
+    if is_region(directive):
+        headers = (re.match(rf"do\d*,?({NAME})=", n.text) for n in inside if n.kind == "do")
+        private |= (
+            {found[1] for found in headers if found} - clause_names(directive, "shared") - copied
+        )
+    clauses = (
+        clause_names(n, "lastprivate") for n in (directive, *inside) if n.kind == "directive"
+    )
+    kept = set().union(*clauses)
+    return private - kept, copied - kept

@@ -263,7 +263,7 @@ class Expressions:
 
     def _short_circuit(self, node: Operation, left: Value) -> Value:
         """Programs count on `i > 1 .and. a(i - 1) > 0` not looking at `a(0)`."""
-        with self.code.capture() as needed:
+        with self.code.capture() as needed, self.code.conditionally():
             right = self.value(node.operands[1])
         type, is_and = self._logical(left, right), node.operator == ".and."
         if left.rank or right.rank:

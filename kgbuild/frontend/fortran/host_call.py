@@ -139,7 +139,7 @@ class _Writer:
         """Gives the array its new shape here, or the host would have to run the assignment."""
         wanted = self.lowered.reallocation
         target = wanted and self.host.arrays[wanted.name]
-        if not wanted or not target or (target.array.may_alias and target.root.has("target")):
+        if not wanted or not target:
             return []
         if (
             target.array in effects.loaded(self.lowered.region.body)
@@ -155,8 +155,11 @@ class _Writer:
             return []
         differs = " .or. ".join(f"{a} /= {b}" for a, b in zip(currents, extents, strict=True))
         bounds = ",".join(f"{low}:{low}+{n}-1" for low, n in zip(lowers, extents, strict=True))
+        release = f"if (allocated({wanted.name}) .and. ({differs})) deallocate({wanted.name})"
+        loaded = effects.loaded(self.lowered.region.body)
+        may_be_source = target.array.may_alias and any(array.may_alias for array in loaded)
         return [
-            f"if (allocated({wanted.name}) .and. ({differs})) deallocate({wanted.name})",
+            *([] if may_be_source else [release]),
             f"if (.not. allocated({wanted.name})) allocate({wanted.name}({bounds}))",
             *self.words(),
         ]

@@ -54,6 +54,8 @@ class HostVariables:
     guards: dict[str, None] = field(default_factory=dict)
     # Scalars that host code uses as subscripts in those names, so the site may not change them.
     frozen: set[Var] = field(default_factory=set)
+    # Pointers that may be undefined, each with whether the site is sure to follow it anyway.
+    followed: dict[str, bool] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
     # Host code calls these, in a scope where they cannot be the user's variables.
     intrinsics: set[str] = field(default_factory=lambda: set(_ALWAYS_CALLED))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from kgbuild.frontend.fortran import directives
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
 from kgbuild.frontend.fortran.keywords import jump_targets, split_assignment
 from kgbuild.frontend.fortran.symbols import Scope, Symbol
@@ -54,6 +55,19 @@ def _indices(node: Node) -> set[str]:
     return {name for name, _ in map(keyword_and_value, controls) if name}
 
 
+def _openmp_private(body: list[Node]) -> dict[Node, set[str]]:
+    """For each statement under a directive, the names that there stand for a thread's copies."""
+    found: dict[Node, set[str]] = {}
+    for position, node in enumerate(body):
+        if node.kind == "directive":
+            governed = body[position + 1 : directives.construct_end(body, position)]
+            for each in governed:
+                found[each] = found.get(each, set()).union(
+                    *directives.private_names(node, governed)
+                )
+    return found
+
+
 def mentions(node: Node) -> set[str]:
     """The names in a statement, and for a construct in those that open its branches."""
     texts = [head.text for head, _ in node.branches] or [node.text]
@@ -71,7 +85,11 @@ def _uses_and_definition(node: Node) -> tuple[set[str], str | None]:
             return _free_names(value), target
     elif node.kind == "do" and (header := _COUNTED_DO.match(node.text)):
         return names_in(header[2]), header[1]
-    elif node.kind in ("deallocate", "directive", "statement-function", "format"):
+    elif node.kind == "deallocate":
+        return names_in(",".join(re.findall(r"\(.*", node.text.partition("(")[2]))), None
+    elif node.kind == "directive":
+        return names_in(node.text) - directives.clause_names(node, "private"), None
+    elif node.kind in ("statement-function", "format"):
         return set(), None
     elif node.kind == "if-statement":
         return names_in(node.text.removesuffix(node.body[0].text)), None
@@ -86,7 +104,10 @@ class Liveness:
         self.again: dict[Node, list[Node]] = {}  # and at the end of its body
         self.effects: dict[Node, tuple[set[str], str | None]] = {}
 
-    def _link(self, body: list[Node], after: list[Node], around: list[Node]) -> None:
+    def _link(
+        self, body: list[Node], after: list[Node], around: list[Node], outer_hidden: set[str]
+    ) -> None:
+        private = _openmp_private(body)
         for position, node in enumerate(body):
             following = self.following[node] = body[position + 1 : position + 2] or after
             starts = [inner[0] for _, inner in node.branches if inner and node.kind != "type"]
@@ -97,9 +118,12 @@ class Liveness:
             )
             self.successors[node] = starts + ([] if certain else following)
             uses, definition = _uses_and_definition(node)
-            hidden = set().union(*map(_indices, (*around, node)))
+            hidden = outer_hidden | _indices(node) | private.get(node, set())
             is_masked = any(outer.kind.startswith(("where", "forall")) for outer in around)
-            self.effects[node] = uses - hidden, None if is_masked else definition
+            self.effects[node] = (
+                uses - hidden,
+                None if is_masked or definition in hidden else definition,
+            )
             if node.kind in NON_EXECUTABLE and not around:
                 self.effects[node] = set(), None
             again = following
@@ -108,7 +132,7 @@ class Liveness:
                 again = [*following, *(starts if _COUNTED_DO.match(node.text) else [node])]
             self.again[node] = again
             for _, inner in node.branches:
-                self._link(inner, again, [*around, node])
+                self._link(inner, again, [*around, node], hidden)
             if node.kind in ("exit", "cycle"):
                 name = node.text.removeprefix(node.kind)
                 outer = next(
@@ -122,7 +146,7 @@ class Liveness:
 
     @cached_property
     def _nodes(self) -> list[Node]:
-        self._link(self.unit.body, [], [])
+        self._link(self.unit.body, [], [], set())
         nodes = list(walk(self.unit.body))
         labels: dict[int, list[Node]] = {}
         for node in nodes:
@@ -184,7 +208,14 @@ class Liveness:
 
     def _is_read_in_block(self, site: list[Node], name: str) -> bool:
         inside = set(walk(site))
-        others = (n for n in self._nodes if n not in inside and n.kind not in NON_EXECUTABLE)
-        return any(name in mentions(node) for node in others) or self._is_read_from(
-            site[:1], name, set()
-        )
+        for node in self._nodes:
+            # Of a declaration, only the bounds and kinds can read anything.
+            groups = (
+                node.text[node.text.find("(") : node.text.rfind(")") + 1]
+                if "(" in node.text
+                else ""
+            )
+            names = names_in(groups) if node.kind in NON_EXECUTABLE else mentions(node)
+            if name in names and node not in inside:
+                return True
+        return self._is_read_from(site[:1], name, set())

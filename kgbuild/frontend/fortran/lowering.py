@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from kgbuild.analysis import effects
 from kgbuild.frontend.fortran import characters, directives
 from kgbuild.frontend.fortran.assignments import Assignments
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
@@ -67,6 +68,7 @@ class Lowering:
             if "at line" in refusal.reason:
                 raise
             raise Refusal(refusal.verdict, f"{refusal.reason} at line {self.code.line}") from None
+        self.code.is_conditional |= bool(effects.escaping_breaks((Block(out, body),)))
         self.code.emit(*([Block(out, body)] if node.name or node.kind == "do" else body))
 
     def _dispatch(self, node: Node, targets: Targets) -> None:
@@ -104,11 +106,12 @@ class Lowering:
         (head, nodes), line = branches[0], branches[0][0].first.line
         self.code.line = line
         test = TRUE if head.kind == "else" else self.condition(head.text)
-        if is_construct:
-            then = self.body(nodes, targets)
-        else:
-            then = self.code.collect(lambda: self.statement(nodes[0], targets))
-        otherwise = self.code.collect(lambda: self._if(branches[1:], is_construct, targets))
+        with self.code.conditionally():
+            if is_construct:
+                then = self.body(nodes, targets)
+            else:
+                then = self.code.collect(lambda: self.statement(nodes[0], targets))
+            otherwise = self.code.collect(lambda: self._if(branches[1:], is_construct, targets))
         self.code.emit(*(then if test == TRUE else [If(test, then, otherwise, line)]))
 
     def _select(self, node: Node, targets: Targets) -> None:
@@ -133,7 +136,8 @@ class Lowering:
         chain: Body = ()
         cases = sorted(node.branches[1:], key=lambda branch: not branch[0].text.startswith("case("))
         for head, nodes in reversed(cases):
-            body = self.body(nodes, targets)
+            with self.code.conditionally():
+                body = self.body(nodes, targets)
             if head.text.startswith("case("):
                 test = any_of(map(matches, split(take_group(head.text[4:])[0])))
                 body = (If(test, body, chain, head.first.line),)

@@ -141,7 +141,8 @@ class ModuleFile(Mapping[str, Symbol]):
             dummies = [self._symbol(each) for each in formal if each != "0"]
             symbol.members = {dummy.name: dummy for dummy in dummies}
             if rest[1] != "0" and (result := self.entries[rest[1]][0]) != name:
-                symbol.members[result] = Symbol(result, self.scope, "other")
+                symbol.members[result] = self._symbol(rest[1])
+                symbol.members[result].attributes.add("result")
         else:
             symbol.bounds = _bounds(rest[0])
         return self._unwrap_class(symbol, fields[3 if components else 2])
@@ -175,6 +176,8 @@ class ModuleFile(Mapping[str, Symbol]):
             component = self._entity(name, attributes, type)
             component.category = "procedure" if "PROC_POINTER" in attributes else "variable"
             component.bounds = _bounds(shape)
+            if any(field[:1] == ["NULL"] for field in others):
+                component.definition = "null()"
             component.attributes |= {"private"} if "PRIVATE" in others else set()
             symbol.members[name] = self._unwrap_class(component, type)
         if extends:

@@ -9,7 +9,7 @@ from kgbuild.frontend.fortran import directives
 from kgbuild.frontend.fortran.expressions import Expressions
 from kgbuild.frontend.fortran.locals import private_copies
 from kgbuild.frontend.fortran.syntax import parse
-from kgbuild.frontend.fortran.text import NAME, leading_name, names_in
+from kgbuild.frontend.fortran.text import leading_name, names_in
 from kgbuild.frontend.fortran.tree import Node, walk
 from kgbuild.frontend.fortran.values import Value, parts_of
 from kgbuild.ir.build import ZERO
@@ -73,7 +73,10 @@ class OpenMp:
         lower, is_region = self.lower, directives.is_region(node)
         if is_region:
             self._check_threadprivate(node)
-        names = private_copies(*self._private_names(node), lower)
+        private, copied = directives.private_names(node, node.body)
+        if both := directives.clause_names(node, "firstprivate") - copied:
+            raise _refusal(f"each OpenMP thread keeps its own value of '{min(both)}'")
+        names = private_copies(sorted(private), sorted(copied), lower)
         outer = self.in_region, self.replicated, self.private
         self.in_region |= is_region
         self.replicated = (self.replicated or is_region) and not directives.shares_work(node)
@@ -85,21 +88,6 @@ class OpenMp:
                 self._check_no_thread_state(body)
         lower.code.emit(*body)
         self.in_region, self.replicated, self.private = outer
-
-    def _private_names(self, node: Node) -> tuple[list[str], list[str]]:
-        """Those that start undefined, and those that start as copies."""
-        private, copied = (directives.clause_names(node, c) for c in ("private", "firstprivate"))
-        inner = [each for each in walk([node]) if each.kind == "directive"]
-        kept = set().union(*(directives.clause_names(each, "lastprivate") for each in inner))
-        if both := copied & kept:
-            raise _refusal(f"each OpenMP thread keeps its own value of '{min(both)}'")
-        if directives.is_region(node):
-            headers = (
-                re.match(rf"do\d*,?({NAME})=", n.text) for n in walk(node.body) if n.kind == "do"
-            )
-            counters = {header[1] for header in headers if header}
-            private |= counters - directives.clause_names(node, "shared") - copied
-        return sorted(private - kept), sorted(copied)
 
     def _check_reductions(self, node: Node, body: Body) -> None:
         for operator, names in re.findall(r"reduction\(([^:]*):([^)]*)", node.text):

@@ -55,6 +55,10 @@ def lower_region(
     if changed := host.frozen & written:
         name = source_name(min(variable.name for variable in changed))
         raise unsupported(f"'{name}', which it changes, to size or to select an array")
+    if doubtful := [name for name, is_sure in host.followed.items() if not is_sure]:
+        raise unsupported(
+            f"the pointer '{doubtful[0]}', which may be undefined, only under a condition"
+        )
     if clash := host.names & host.intrinsics:
         raise unsupported(f"a variable named '{min(clash)}'")
     scalars = [

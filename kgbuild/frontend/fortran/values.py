@@ -128,6 +128,7 @@ class Emitter:
         self.body: list[Stmt] = []
         self.temporaries: list[Array] = []  # made in the innermost loop so far
         self.line = 0
+        self.is_conditional = False  # whether what is being lowered may be skipped
 
     def emit(self, *stmts: Stmt) -> None:
         self.body += stmts
@@ -139,6 +140,14 @@ class Emitter:
             yield self.body
         finally:
             self.body = outer
+
+    @contextmanager
+    def conditionally(self) -> Iterator[None]:
+        outer, self.is_conditional = self.is_conditional, True
+        try:
+            yield
+        finally:
+            self.is_conditional = outer
 
     def collect(self, build: Callable[[], object]) -> Body:
         with self.capture() as body:
