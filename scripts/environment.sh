@@ -1,5 +1,6 @@
 # Sourced by the other scripts, from the top of the checkout. Installs whatever is missing, and
 # leaves the shell in a virtual environment (.venv, or $KERNELGEN_VENV) with this checkout in it.
+# $more_packages may name a further list of system packages.
 
 venv=${KERNELGEN_VENV:-$PWD/.venv}
 conda_prefix=$venv/conda-forge
@@ -68,7 +69,7 @@ install_system_packages() {
       from_debian+=($debian)
       from_conda+=($conda)
     fi
-  done < <(grep -v '^#' scripts/system-packages.txt)
+  done < <(grep -hv '^#' scripts/system-packages.txt ${more_packages:-})
   [ ${#from_debian[@]} != 0 ] || return 0
   if can_use_apt; then apt_install "${from_debian[@]}"; else conda_install "${from_conda[@]}"; fi
 }
