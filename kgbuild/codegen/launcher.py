@@ -138,6 +138,7 @@ class _Builder:
         for variable, element in self.plan.preloads:
             array = element.array
             body.append(self.refuse_if(outside(array, [(i, i) for i in element.indices])))
+            body.append(self.refuse_if(op("eq", address_of(self.first_elements[array]), 0)))
             first, offset = self.first_elements[array], offset_from_first(array, element.indices)
             body.append(Assign(variable, Load(first, (offset,))))
             self.scalars_in_memory.append((address_of(first, offset), array.type.size, False))

@@ -20,6 +20,7 @@ _SIDE_EFFECTS = re.compile(
 # Generated text is newer and looser than these allow, and our assembly must stay visible.
 _RESTRICTIONS = re.compile(
     r"-std=f.*|-fimplicit-none|-fmax-identifier-length=.*|-flto(=.*)?|-fwhole-program"
+    r"|-fopenmp-simd"  # alone, its directives count as comments, and a launch may follow one
 )
 # Debug information records -J, where a temporary name would make every object differ. So the
 # folder for modules is opened as the compiler's standard input, and goes by this name.

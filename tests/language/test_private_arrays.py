@@ -7,7 +7,7 @@ def assert_parallel_over(result: PortResult, line: int, counter: str) -> None:
     """An inner loop alone would also put the nest on the device."""
     message = result.remark_at(line).message
     assert counter in message.split("parallel over ")[1].split(", with")[0].split(", "), message
-    assert "stays serial" not in message
+    assert "reordered or split" not in message
 
 
 def test_small_and_large_work_arrays(port: Port) -> None:

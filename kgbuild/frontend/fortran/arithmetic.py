@@ -1,6 +1,8 @@
 """Fortran's operators on scalars, complex ones included."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
 
 from kgbuild.frontend.fortran.values import (
     Complex,
@@ -17,6 +19,7 @@ from kgbuild.ir.nodes import Assign, Const, Expr, For, If, Var
 from kgbuild.ir.types import I64
 
 _LARGEST_UNROLLED_POWER = 64
+_LARGEST_EXACT_POWER = 2000
 
 
 def _divide_complex(code: Emitter, a: Complex, b: Complex) -> Complex:
@@ -104,6 +107,15 @@ def _integer_power(code: Emitter, base: Scalar, exponent: Expr, type: FType) -> 
     count, one = integer_value(exponent), convert(const(1), type)
     if count == 0:
         return one
+    if (
+        count
+        and isinstance(base, Const)
+        and type.base == "real"
+        and abs(count) < _LARGEST_EXACT_POWER
+    ):
+        # The host's compiler rounds a constant power only once.
+        with suppress(ArithmeticError, ValueError):
+            return const(float(Fraction(base.value) ** count), type.ir)
     if count and abs(count) <= _LARGEST_UNROLLED_POWER and (count > 0 or type.base != "integer"):
         if count == 2 and type.base == "integer":
             return mul(plain(base), plain(base))

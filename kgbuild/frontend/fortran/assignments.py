@@ -112,6 +112,8 @@ class Assignments:
         if not target.type.is_supported:
             name = leading_name(node.text)
             raise Refusal(Verdict.UNSUPPORTED_TYPE, f"'{name}' is of type {target.type}")
+        if value.rank not in (0, target.rank):
+            raise Refusal(Verdict.CALL, "it uses an assignment that the program defines")
         if target.put is None:
             raise unsupported("an assignment to something other than a variable")
         return target, value

@@ -39,6 +39,7 @@ from kgbuild.frontend.fortran.values import (
     parts_of,
     plain,
     promoted,
+    require_conformable,
     scalar,
     unsupported,
 )
@@ -266,6 +267,7 @@ class Expressions:
         with self.code.capture() as needed, self.code.conditionally():
             right = self.value(node.operands[1])
         type, is_and = self._logical(left, right), node.operator == ".and."
+        require_conformable(left, right)
         if left.rank or right.rank:
             self.code.emit(*needed)
             needed.clear()
@@ -336,7 +338,11 @@ class Expressions:
 
         type = FType("real", whole.type.kind)
         return Value(
-            type, lambda p: parts_of(whole.at(p))[imaginary], whole.shape, whole.put and put
+            type,
+            lambda p: parts_of(whole.at(p))[imaginary],
+            whole.shape,
+            whole.put and put,
+            whole.lower,
         )
 
     def _rank(self, symbol: Symbol) -> int:
@@ -381,7 +387,8 @@ class Expressions:
             names[name] = scalar(
                 type, self.code.pin_scalar(convert(self.value(argument.value).at(()), type))
             )
-        if any(name in self.names for name in names_in(function.definition) - names.keys()):
+        free = names_in(function.definition) - names.keys()
+        if any(n in self.names or self.scope.find(n) is not function.scope.find(n) for n in free):
             raise unsupported(f"'{call.name}' where a name in it has another meaning")
         with self.within(function.scope, names):
             result = self.value(parse(function.definition)).at(())

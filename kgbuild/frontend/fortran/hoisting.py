@@ -20,6 +20,7 @@ REDUCTION = re.compile(
 )
 _OUTPUT = ("print", "write")
 _KEYWORD = re.compile(rf"do,?while|if|write|print\d*|call{NAME}(%{NAME})*")
+_DEFINES_A_VARIABLE = re.compile(rf"[(,](?!(unit|fmt|advance|dim|mask)=){NAME}=(?!=)")
 _MOST_ELEMENTS = 16
 
 
@@ -82,7 +83,8 @@ def _can_edit(owner: Node, node: Node, scope: Scope) -> bool:
             return False
     is_while = bool(re.match(r"do,?while\(", node.text))
     known = node.kind in ("call", "assignment", "if", "if-statement") or is_while
-    return node.kind in _OUTPUT or (known and declares_all)
+    only_reads = node.kind in _OUTPUT and not _DEFINES_A_VARIABLE.search(node.text)
+    return only_reads or (declares_all and (known or node.kind in _OUTPUT))
 
 
 def hoist_reductions(owner: Node, outer: Scope) -> Hoisted | None:

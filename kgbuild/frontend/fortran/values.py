@@ -113,10 +113,17 @@ def convert(value: Scalar, type: FType) -> Scalar:
     return cast(parts[0], type.ir)
 
 
+def require_conformable(*values: Value) -> None:
+    """Valid source mixes ranks only where it has redefined the operator."""
+    if len({value.rank for value in values} - {0}) > 1:
+        raise Refusal(Verdict.CALL, "it uses an operator that the program defines")
+
+
 def elementwise(type: FType, compute: Callable[..., Scalar], *operands: Value) -> Value:
     def at(point: Point) -> Scalar:
         return compute(*(operand.element(point) for operand in operands))
 
+    require_conformable(*operands)
     shapes = [operand.shape for operand in operands if operand.shape]
     return Value(type, at, shapes[0]) if shapes else scalar(type, at(()))
 
