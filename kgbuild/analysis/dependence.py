@@ -8,7 +8,7 @@ from kgbuild.analysis.accesses import Access, Guard, Path, by_array, collect
 from kgbuild.analysis.linear import constant_difference, linear
 from kgbuild.analysis.polyhedra import Instance, IslError, IslSet, Model, too_complex
 from kgbuild.ir.build import all_of, op, sub
-from kgbuild.ir.nodes import TRUE, Array, Axis, Expr, For, Var
+from kgbuild.ir.nodes import TRUE, Array, Axis, Const, Expr, For, Var
 from kgbuild.ir.walk import loops
 
 # A condition that leaves only shorter loops than this is not worth a kernel.
@@ -101,6 +101,8 @@ class LoopDependences:
 
     def _plainly_apart(self, first: Access, second: Access) -> bool:
         """Spares isl the usual case: both have the counter, and it alone, in one dimension."""
+        if _differ_by_a_constant(first, second):
+            return True
         for a, b in zip(first.indices, second.indices, strict=True):
             moving = [term for term in linear(a).terms if not self.model.is_fixed(term)]
             if moving == [self.loop.counter] and constant_difference(a, b) == 0:
@@ -180,6 +182,10 @@ class LoopDependences:
         dims = user.names + element
         remaining = self.model.make_set(dims, [], user.constraints)
         for store in stores:
+            if _differ_by_a_constant(store, access):
+                continue
+            if remaining.plain_is_empty():
+                break
             writer = Instance(self.model, "w")
             inexact = writer.follow(store.path)
             inexact = [step for step in inexact if step not in self.context.axes]
@@ -221,6 +227,11 @@ class LoopDependences:
         if store.position < load.position:
             options.append(equal)
         return " or ".join(f"({' and '.join(option)})" for option in options) or None
+
+
+def _differ_by_a_constant(a: Access, b: Access) -> bool:
+    pairs = zip(a.indices, b.indices, strict=True)
+    return any(isinstance(x, Const) and isinstance(y, Const) and x != y for x, y in pairs)
 
 
 def _common_prefix(a: Path, b: Path) -> Path:

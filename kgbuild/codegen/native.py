@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import llvmlite.binding as llvm
 
 from kgbuild.codegen import llvm_tools
-from kgbuild.codegen.abi import ABI_VERSION, SITE_SERIAL
+from kgbuild.codegen.abi import ABI_VERSION, SITE_FOLLOWED, SITE_SERIAL
 from kgbuild.codegen.launcher import CompiledSite
 from kgbuild.codegen.llvm_writer import LlvmWriter, type_name
 from kgbuild.ir.build import address_of
@@ -30,6 +30,17 @@ decline:
   ret void
 }}"""
 
+_SETTLE = """declare extern_weak hidden void @kg_settle()
+define hidden void @{symbol}() nounwind {{
+  %linked = icmp ne ptr @kg_settle, null
+  br i1 %linked, label %settle, label %done
+settle:
+  call void @kg_settle()
+  br label %done
+done:
+  ret void
+}}"""
+
 
 @dataclass(frozen=True)
 class NativeSite:
@@ -38,6 +49,7 @@ class NativeSite:
     file: str
     line: int
     is_serial: bool
+    is_followed: bool = False
 
 
 class _LauncherWriter(LlvmWriter):
@@ -95,7 +107,7 @@ class _Tables:
         self.array(f"list.{number}", "ptr", entries)
         return (
             f"{{ptr @kg.unit, ptr {self.string(site.file)}, i64 {site.line},"
-            f" i64 {SITE_SERIAL * site.is_serial},"
+            f" i64 {SITE_SERIAL * site.is_serial | SITE_FOLLOWED * site.is_followed},"
             f" ptr getelementptr (i64, ptr @{gates}, i64 {number}),"
             f" i64 {len(kernels)}, ptr @kg.list.{number}, ptr null}}"
         )
@@ -112,9 +124,9 @@ class _Tables:
         ]
 
 
-def launchers_as_llvm(sites: list[NativeSite]) -> str:
+def launchers_as_llvm(sites: list[NativeSite], settle_symbol: str) -> str:
     declarations: dict[str, None] = {}
-    definitions = []
+    definitions = [_SETTLE.format(symbol=settle_symbol)]
     for number, site in enumerate(sites):
         launcher = site.compiled.launcher
         parameters = ", ".join(
@@ -142,6 +154,6 @@ def to_assembly(launchers: str, sites: list[NativeSite], gates: str, ptx: str, o
     llvm_tools.tidy(module, machine)
     assembly = str(machine.emit_assembly(module))
     # The host's code is in the same file, so the launchers need not be seen outside it.
-    own = "|".join(site.symbol for site in sites)
+    own = "|".join(re.findall(r"^define hidden void @(\w+)", launchers, flags=re.MULTILINE))
     unwanted = rf"^\s*\.(file\s.*|addrsig.*|(globl|hidden)\s+({own})\b.*)\n"
     return re.sub(unwanted, "", assembly, flags=re.MULTILINE)

@@ -2,16 +2,16 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kgbuild.frontend.fortran.host_call import GATE_SYMBOL, gate_module, host_call
+from kgbuild.frontend.fortran.host_call import GATE_SYMBOL, SETTLE, gate_module, host_call
 from kgbuild.frontend.fortran.host_source import HostSource
 from kgbuild.frontend.fortran.lines import read_lines
 from kgbuild.frontend.fortran.options import FortranOptions
 from kgbuild.frontend.fortran.reader import read_statements
 from kgbuild.frontend.fortran.rewrite import Editor
-from kgbuild.frontend.fortran.sites import Selection, select_sites
+from kgbuild.frontend.fortran.sites import Selection, Site, select_sites
 from kgbuild.frontend.fortran.text import SyntaxFault
 from kgbuild.frontend.fortran.tree import parse_units
 from kgbuild.ir.nodes import If
@@ -99,21 +99,24 @@ def _generate(request: PortRequest, selection: Selection, editor: Editor) -> Por
     source = HostSource(editor)
     if selection.unsaved:
         source.save(*selection.unsaved)
-    natives: list[native.NativeSite] = []
+    generated: dict[Site, native.NativeSite] = {}
     records = []
     for site in selection.sites:
-        head, plan, number = site.head.first, site.planned.plan, len(natives)
+        head, plan, number = site.head.first, site.planned.plan, len(generated)
         symbol, skip_label = f"kgq_site{number}", editor.new_label()
         name = re.sub(r"\W", "_", f"kg_{site.procedure}_line{head.line}_{number}")
+        previous = selection.predecessors.get(site)
         try:
-            call = host_call(site.lowered, plan, number, symbol, skip_label)
+            call = host_call(site.lowered, plan, number, symbol, skip_label, bool(previous))
             compiled = compile_site(name, plan, call.signature)
         except Exception as error:
             selection.withdraw(site, _contained(error))
             continue
         source.add(site, call.lines, skip_label)
         is_serial = not site.planned.is_parallel
-        natives.append(native.NativeSite(compiled, symbol, head.file, head.line, is_serial))
+        generated[site] = native.NativeSite(compiled, symbol, head.file, head.line, is_serial)
+        if previous and previous in generated:
+            generated[previous] = replace(generated[previous], is_followed=True)
         records.append(
             SiteRecord(
                 file=head.file,
@@ -125,10 +128,11 @@ def _generate(request: PortRequest, selection: Selection, editor: Editor) -> Por
                 ir=show(tuple(If(variant.condition, variant.body) for variant in plan.variants)),
             )
         )
+    natives = list(generated.values())
     if not natives:
         return PortedUnit(selection.in_order())
     kernels = [kernel for site in natives for kernel in site.compiled.kernels]
-    llvm_ir, launcher_ir = kernels_as_llvm(kernels), native.launchers_as_llvm(natives)
+    llvm_ir, launcher_ir = kernels_as_llvm(kernels), native.launchers_as_llvm(natives, SETTLE)
     ptx = (
         to_ptx(llvm_ir, request.libdevice)
         if "cuda" in request.targets and request.libdevice

@@ -141,6 +141,8 @@ def reset_conditional_scalars(body: Body, outputs: effects.Live) -> Body:
     """For the outermost loops, whose proofs also cover the loops inside them."""
     result: list[Stmt] = []
     for position, stmt in enumerate(body):
-        needed = outputs | effects.read(body[position + 1 :])
-        result += _reset(stmt, needed) if isinstance(stmt, For) else [stmt]
+        if isinstance(stmt, For):
+            result += _reset(stmt, outputs | effects.read(body[position + 1 :]))
+        else:
+            result.append(stmt)
     return tuple(result)

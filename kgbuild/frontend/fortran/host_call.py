@@ -16,6 +16,7 @@ from kgbuild.ir.walk import kernels, variables
 
 GATE_MODULE, GATES = "kgq_gates", "kgq_gate"
 GATE_SYMBOL = f"__{GATE_MODULE}_MOD_{GATES}"
+SETTLE = "kgq_settle"
 _CLOSED = 2**62
 _INFIX = {"add": "+", "sub": "-", "mul": "*"}
 
@@ -180,8 +181,9 @@ def _test(scalar: HostScalar) -> str:
 
 
 def host_call(
-    lowered: LoweredRegion, plan: Plan, number: int, symbol: str, skip_label: int
+    lowered: LoweredRegion, plan: Plan, number: int, symbol: str, skip_label: int, settles: bool
 ) -> HostCall:
+    """With `settles`, an earlier site may have left results on the device for this one."""
     writer = _Writer(lowered, plan)
     signature = writer.signature()
     dummies = ",".join(f"d{n}" for n in range(len(writer.dummies)))
@@ -202,6 +204,7 @@ def host_call(
         f"pure subroutine {symbol}({dummies}) bind(c)",
         *writer.dummies,
         "end subroutine",
+        *([f"pure subroutine {SETTLE}() bind(c)", "end subroutine"] if settles else []),
         "end interface",
         f"integer(8) :: {WORDS}(0:{writer.word_count - 1})",
         *writer.locals,
@@ -216,6 +219,7 @@ def host_call(
         *writer.results,
         f"goto {skip_label}",
         *["end if"] * (len(conditions) + 2),
+        *([f"call {SETTLE}()"] if settles else []),
         "end block",
     ]
     return HostCall(signature, lines)

@@ -15,6 +15,7 @@ from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.liveness import Liveness, mentions
 from kgbuild.frontend.fortran.options import FortranOptions
 from kgbuild.frontend.fortran.regions import LoweredRegion, lower_region
+from kgbuild.frontend.fortran.succession import has_only_own_scalars, touches_no_array
 from kgbuild.frontend.fortran.symbols import Scope
 from kgbuild.frontend.fortran.text import NAME, SyntaxFault, leading_name, names_in
 from kgbuild.frontend.fortran.tree import Node, Unit, walk
@@ -32,7 +33,7 @@ _PLAIN_JUMPS = ("goto", "arithmetic-if")
 _SMALLEST_RESIDENT = 8192  # bytes; the runtime keeps nothing smaller on the device
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Site:
     lowered: LoweredRegion
     planned: Planned
@@ -56,6 +57,7 @@ class Site:
 class Selection:
     sites: list[Site] = field(default_factory=list)
     remarks: dict[Node, Remark] = field(default_factory=dict)
+    predecessors: dict[Site, Site] = field(default_factory=dict)  # see `succession`
     # A main program's first executable statement, and its arrays that are not yet saved.
     unsaved: tuple[Node, list[str]] | None = None
 
@@ -145,9 +147,17 @@ class _Selector:
                 )
 
     def body(self, nodes: list[Node], scope: Scope) -> None:
-        position = 0
+        position, previous = 0, None
         while position < len(nodes):
+            node, earlier = nodes[position], len(self.found.sites)
             position += self.step(nodes, position, scope)
+            site = next(iter(self.found.sites[earlier:]), None)
+            if site and site.lowered.nodes[0] is node and has_only_own_scalars(site.lowered):
+                if previous and not site.planned.plan.preloads and not site.lowered.reallocation:
+                    self.found.predecessors[site] = previous
+                previous = site
+            elif not touches_no_array(node, scope):
+                previous = None
 
     def step(self, nodes: list[Node], start: int, scope: Scope) -> int:
         """Deals with the statement at `start`, and returns how many statements that took in."""
