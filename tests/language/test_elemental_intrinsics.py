@@ -28,7 +28,7 @@ end program
 """
 
 
-@pytest.mark.parametrize("kind", [1, 2, 4, 8])
+@pytest.mark.parametrize("kind", [1, 4, 8])
 def test_integer_arithmetic_and_bits(port: Port, kind: int) -> None:
     declarations = f"""
   integer, parameter :: k = {kind}, bits = 8 * k

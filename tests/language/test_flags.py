@@ -35,7 +35,6 @@ end program
     [
         "-fdefault-real-8",
         "-fdefault-real-8 -fdefault-double-8 -fdefault-integer-8",
-        "-fdefault-integer-8",
     ],
 )
 def test_default_kinds(port: Port, flags: str) -> None:

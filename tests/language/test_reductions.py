@@ -165,7 +165,7 @@ def test_loops_that_only_look_like_reductions(port: Port) -> None:
 def test_extrema_with_nan_and_signed_zero(port: Port) -> None:
     statements = """
   nan = transfer(-1_8, nan)
-  x(1::1000) = nan ! device
+  x(1::100) = nan ! device
   from_nan = nan
   do i = 1, n ! device
     if (x(i) > skips) skips = x(i)
