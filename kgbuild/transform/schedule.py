@@ -191,7 +191,7 @@ class Scheduler:
 
     def _statement_by_statement(self, loop: For, grid: _Grid, live: Live) -> Body | None:
         """For an innermost loop, which is only worth splitting if every piece is then parallel."""
-        if len(loop.body) > _MOST_PIECES or len(grid.axes) > 1:
+        if len(loop.body) > _MOST_PIECES:
             return None
         pieces = tuple(distribute(loop, grid.context, live, anywhere=True))
         assumed = len(self.conditions)

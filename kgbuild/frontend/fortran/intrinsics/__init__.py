@@ -40,7 +40,7 @@ def call(name: str, arguments: tuple[Argument, ...], lower: Expressions) -> Valu
         and (length := characters.length(name, arguments[0].value, lower))
     ):
         return length
-    if _LEFT_TO_THE_HOST.fullmatch(name):
+    if name not in INTRINSICS and _LEFT_TO_THE_HOST.fullmatch(name):
         raise unsupported_form(f"the intrinsic '{name}'")
     if name not in INTRINSICS:
         raise Refusal(Verdict.CALL, f"it calls '{name}'")
