@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include "deferred.h"
 #include "device.h"
 #include "holds.h"
 #include "mirror.h"
@@ -155,6 +156,8 @@ static bool allocate_buffers(kg_binding *binding) {
 
 bool kg_binding_establish(kg_binding *binding) {
     kg_run_number++;
+    if (!kg_deferred_is_mine())
+        kg_deferred_settle();
     if (!allocate_buffers(binding))
         return false;
     FOR_GROUPS(group, binding)
@@ -172,15 +175,21 @@ bool kg_binding_establish(kg_binding *binding) {
     return !kg_device_failure();
 }
 
-bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool *changed) {
+bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool is_followed,
+                       bool *changed) {
     /* Nothing else waits for kernels that use host memory, or for any in copy mode. */
     bool must_wait = kg_settings.memory == KG_MEMORY_COPY;
+    bool may_stay = is_followed && kg_settings.memory != KG_MEMORY_COPY;
+    /* Joining earlier results spares downloading the same bytes twice. */
+    bool defer = may_stay || kg_deferred_is_mine();
     FOR_USES(use, binding) {
         must_wait |= use->block && use->block->is_mapped;
-        if (!use->block &&
-            !kg_window_drain(binding->groups[use->group].window, use->written, writer, changed))
+        if (!use->block && !kg_window_drain(binding->groups[use->group].window, use->written,
+                                            writer, defer, changed))
             return false;
     }
+    if (!may_stay)
+        kg_deferred_settle();
     if (must_wait && !kg_device_wait())
         return false;
     FOR_USES(use, binding)
@@ -192,6 +201,8 @@ bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool *
 
 bool kg_binding_undo(kg_binding *binding) {
     FOR_USES(use, binding) {
+        if (kg_deferred_touch(use->written, NULL))
+            return false;
         if (!use->block || kg_is_empty(use->written))
             continue;
         if (use->block->is_mapped || kg_pages_count(use->block, use->written, KG_PAGE_DEVICE))

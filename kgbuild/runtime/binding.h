@@ -32,7 +32,8 @@ bool kg_binding_describe(kg_binding *binding, kg_range *ranges, size_t range_cou
 /* Makes every range current on the device and fills in its buffer. */
 bool kg_binding_establish(kg_binding *binding);
 /* After the launches. On failure `*changed` tells whether the program's memory was written. */
-bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool *changed);
+bool kg_binding_finish(kg_binding *binding, const kg_site_record *writer, bool is_followed,
+                       bool *changed);
 /* Forgets what the kernels wrote. False where they overwrote the only copy. */
 bool kg_binding_undo(kg_binding *binding);
 

@@ -1,5 +1,6 @@
 #include "copies.h"
 
+#include "deferred.h"
 #include "device.h"
 #include "faults.h"
 #include "holds.h"
@@ -69,6 +70,13 @@ static kg_window *take_out(kg_window *window) {
     return window;
 }
 
+/* Before a window is destroyed or given other addresses. */
+static kg_window *retire(kg_window *window) {
+    if (kg_deferred_in(window))
+        kg_deferred_settle();
+    return take_out(window);
+}
+
 static kg_window *oldest_idle(void) {
     kg_window *oldest = TAILQ_FIRST(&windows);
     return oldest && oldest->last_run != kg_run_number ? oldest : NULL;
@@ -77,7 +85,7 @@ static kg_window *oldest_idle(void) {
 bool kg_copies_release_oldest(void) {
     kg_window *oldest = oldest_idle();
     if (oldest)
-        destroy(take_out(oldest));
+        destroy(retire(oldest));
     return oldest != NULL;
 }
 
@@ -104,7 +112,7 @@ static kg_extent absorb_overlapping(kg_extent lines) {
             2 * kg_size(kg_common(wanted, window->lines)) >=
                 kg_min(kg_size(wanted), kg_size(window->lines))) {
             lines = both;
-            destroy(take_out(window));
+            destroy(retire(window));
         }
     }
     return lines;
@@ -121,7 +129,7 @@ static kg_window *make_window(kg_extent bytes, kg_extent lines) {
         window_count >= MOST_KEPT_WINDOWS || window_bytes + kg_size(lines) > MOST_KEPT_BYTES;
     if (!full || !oldest || kg_size(oldest->lines) != kg_size(lines))
         return create(lines);
-    take_out(oldest)->lines = lines;
+    retire(oldest)->lines = lines;
     return oldest;
 }
 
@@ -140,6 +148,8 @@ kg_window *kg_copies_window(kg_extent bytes) {
     kg_window *window = covering(lines, LARGE);
     if (!window)
         window = covering(lines, bucket_of(lines));
+    if (kg_deferred_touch(bytes, window))
+        kg_deferred_settle();
     window = window ? take_out(window) : make_window(bytes, lines);
     if (!window)
         return NULL;
@@ -186,8 +196,9 @@ static kg_extent refresh_line(kg_window *window, kg_extent bytes, const char *cu
     return was_shadowed ? bytes : kg_widen(bytes, LINE);
 }
 
-static bool fill_from_host(kg_window *window, kg_extent bytes) {
-    static char current[READ_BYTES];
+static char current[READ_BYTES];
+
+static bool upload_differences(kg_window *window, kg_extent bytes) {
     kg_extent pending = {0, 0};
     bool fine = true;
     while (fine && !kg_is_empty(bytes)) {
@@ -208,8 +219,36 @@ static bool fill_from_host(kg_window *window, kg_extent bytes) {
     return upload_from_shadow(window, &pending) && fine;
 }
 
+static bool matches_shadow(const kg_window *window, kg_extent bytes) {
+    for (; !kg_is_empty(bytes); bytes.begin += READ_BYTES) {
+        size_t length = kg_min(kg_size(bytes), READ_BYTES);
+        if (!kg_probe_copy(current, bytes.begin, length) ||
+            memcmp(window->shadow + kg_window_offset(window, bytes.begin), current, length))
+            return false;
+    }
+    return true;
+}
+
+/* An upload would overwrite deferred results, among which the host may own some bytes. */
+static bool fill_from_host(kg_window *window, kg_extent bytes) {
+    while (!kg_is_empty(bytes)) {
+        bool deferred;
+        kg_extent stretch = kg_deferred_first_stretch(bytes, &deferred);
+        if (deferred && !matches_shadow(window, stretch)) {
+            kg_deferred_settle();
+            deferred = false;
+        }
+        if (!deferred && !upload_differences(window, stretch))
+            return false;
+        bytes.begin = stretch.end;
+    }
+    return true;
+}
+
 static bool fill_from_block(kg_window *window, kg_extent bytes, kg_block *block) {
     kg_extent lines = kg_widen(bytes, LINE);
+    if (kg_deferred_touch(lines, NULL)) /* a range overhung what has since become a block */
+        kg_deferred_settle();
     memset(window->shadowed + kg_window_offset(window, lines.begin) / LINE, false,
            kg_size(lines) / LINE);
     return kg_pages_give_to_device(block, bytes) &&
@@ -234,7 +273,7 @@ static void store_changed_bytes(char *host, const char *before, const char *afte
         *(volatile char *)(before[at] == after[at] ? &unchanged : host + at) = after[at];
 }
 
-static bool drain_to_host(kg_window *window, kg_extent bytes, bool *changed) {
+bool kg_window_store(kg_window *window, kg_extent bytes, bool *changed) {
     enum { COMPARED_BYTES = 256 };
     static char results[DRAIN_BYTES];
     for (; !kg_is_empty(bytes); bytes.begin += DRAIN_BYTES) {
@@ -260,16 +299,21 @@ static bool drain_to_block(kg_window *window, kg_extent bytes, kg_block *block) 
                           kg_window_offset(window, bytes.begin), kg_size(bytes));
 }
 
-bool kg_window_drain(kg_window *window, kg_extent bytes, const kg_site_record *writer,
+bool kg_window_drain(kg_window *window, kg_extent bytes, const kg_site_record *writer, bool defer,
                      bool *changed) {
     while (!kg_is_empty(bytes)) {
         kg_block *block;
         kg_extent piece = first_piece(bytes, &block);
-        if (!(block ? drain_to_block(window, piece, block) : drain_to_host(window, piece, changed)))
-            return false;
         if (block) {
+            if (!drain_to_block(window, piece, block))
+                return false;
             kg_pages_mark_written(block, piece, writer);
             *changed = true;
+        } else if (defer && !kg_block_first_in(piece)) {
+            kg_deferred_add(window, piece, writer);
+            *changed = true;
+        } else if (!kg_window_store(window, piece, changed)) {
+            return false;
         }
         bytes.begin = piece.end;
     }

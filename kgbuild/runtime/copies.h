@@ -16,9 +16,11 @@ size_t kg_window_offset(const kg_window *window, uintptr_t address);
  * False where the bytes cannot be read or the device failed. */
 bool kg_window_fill(kg_window *window, kg_extent bytes);
 /* Returns what kernels may have written. Only bytes that they changed are stored, as other threads
- * may own the rest. Sets `*changed` once anything has been. */
-bool kg_window_drain(kg_window *window, kg_extent bytes, const kg_site_record *writer,
+ * may own the rest. Sets `*changed` once anything has been, or with `defer` is bound to be. */
+bool kg_window_drain(kg_window *window, kg_extent bytes, const kg_site_record *writer, bool defer,
                      bool *changed);
+/* Likewise, at once, for bytes that were filled from the host. */
+bool kg_window_store(kg_window *window, kg_extent bytes, bool *changed);
 
 /* After a run: keeps windows only up to a limit. */
 void kg_copies_trim(void);

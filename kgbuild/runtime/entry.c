@@ -8,7 +8,7 @@
 #include <dlfcn.h>
 
 /* Copies from different releases can meet. A change here or to kg_contents needs a new version. */
-enum { RUNTIME_VERSION = 1 };
+enum { RUNTIME_VERSION = 2 };
 
 typedef struct {
     int64_t version;
@@ -18,11 +18,12 @@ typedef struct {
     __typeof__(kg_launch) *launch;
     __typeof__(kg_read_scratch) *read_scratch;
     __typeof__(kg_site_end) *end;
+    __typeof__(kg_settle) *settle;
 } runtime;
 
 static const runtime own_runtime = {
-    RUNTIME_VERSION, kg_process_add_image, kg_process_remove_image, kg_run_refuse,
-    kg_run_begin,    kg_run_launch,        kg_run_read_scratch,     kg_run_end};
+    RUNTIME_VERSION, kg_process_add_image, kg_process_remove_image, kg_run_refuse, kg_run_begin,
+    kg_run_launch,   kg_run_read_scratch,  kg_run_end,              kg_run_settle};
 
 /* This file is linked first. Its alignment keeps the runtime's variables out of the last page of
  * any array before them (see statics.c). */
@@ -104,3 +105,8 @@ void kg_read_scratch(kg_run *run, const kg_range *scratch, void *destination, in
 }
 
 int64_t kg_site_end(kg_run *run) { return kg_active_runtime->end(run); }
+
+void kg_settle(void) {
+    if (kg_active_runtime)
+        kg_active_runtime->settle();
+}

@@ -21,7 +21,10 @@ typedef struct {
 
 enum {
     /* One thread does all the work: worth launching only to leave resident data in place. */
-    KG_SITE_SERIAL = 1
+    KG_SITE_SERIAL = 1,
+    /* After this site, the thread touches no array before it begins another site or calls
+     * kg_settle. So what the site wrote to copied memory need not come back yet. */
+    KG_SITE_FOLLOWED = 2
 };
 
 typedef struct {
@@ -111,5 +114,8 @@ void kg_read_scratch(kg_run *run, const kg_range *scratch, void *destination, in
 /* Ends the run, normally with its kernels still queued. Returns 1, or 0 where the device failed
  * before any data changed and the host must run the original code. */
 int64_t kg_site_end(kg_run *run);
+
+/* Stores back what followed sites have left on the device. Cheap where there is nothing. */
+void kg_settle(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "mirror.h"
 
 #include "copies.h"
+#include "deferred.h"
 #include "device.h"
 #include "mapping.h"
 #include "pages.h"
@@ -126,6 +127,7 @@ void kg_mirror_recover(void) {
     if (kg_device_failure() && kg_device_is_wanted()) {
         kg_device_retire();
         kg_device_wait(); /* if it fails, fetching reports what was lost */
+        kg_deferred_settle();
         kg_mirror_detach_all();
         kg_fall_back("the device failed (%s); going on without it", kg_device_failure());
     }

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "deferred.h"
 #include "device.h"
 #include "images.h"
 #include "mapping.h"
@@ -137,6 +138,7 @@ static void finish(void) {
     kg_mirror_wait_for_kernels();
     kg_lock();
     exiting = true;
+    kg_deferred_settle();
     kg_device_retire();
     if (program_has_exit_handlers)
         kg_mirror_detach_all();
@@ -182,6 +184,7 @@ bool kg_process_is_forking(void) { return forks_under_way > 0; }
 static void prepare_to_fork(void) {
     kg_lock();
     forks_under_way++;
+    kg_deferred_settle();
     kg_mirror_share_all();
     kg_mirror_recover();
     kg_unlock();

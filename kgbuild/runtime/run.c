@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include "deferred.h"
 #include "device.h"
 #include "mirror.h"
 #include "pages.h"
@@ -14,6 +15,7 @@ struct kg_run {
     kg_site_record *record;
     kg_binding binding;
     int64_t launches;
+    bool is_followed;
 };
 
 /* The lock is held from beginning to end, so there is only ever one. */
@@ -82,6 +84,7 @@ kg_run *kg_run_begin(kg_site *site, kg_range *ranges, int64_t range_count, const
         if (prepare(site, ranges, (size_t)range_count, cost)) {
             current.record = record;
             current.launches = 0;
+            current.is_followed = site->flags & KG_SITE_FOLLOWED;
             return &current;
         }
         kg_mirror_recover();
@@ -108,7 +111,8 @@ void kg_run_read_scratch(kg_run *run, const kg_range *scratch, void *destination
 
 int64_t kg_run_end(kg_run *run) {
     bool changed = false;
-    bool done = !kg_device_failure() && kg_binding_finish(&run->binding, run->record, &changed);
+    bool done = !kg_device_failure() &&
+                kg_binding_finish(&run->binding, run->record, run->is_followed, &changed);
     if (!done && (changed || (run->launches && !kg_binding_undo(&run->binding))))
         kg_pages_report_loss(run->record);
     run->record->runs[done ? kg_device_target() : KG_TARGET_HOST]++;
@@ -116,4 +120,12 @@ int64_t kg_run_end(kg_run *run) {
     kg_mirror_recover();
     kg_unlock();
     return done;
+}
+
+void kg_run_settle(void) {
+    if (!kg_deferred_is_mine() || kg_lock_is_mine())
+        return;
+    kg_lock();
+    kg_deferred_settle();
+    kg_unlock();
 }

@@ -10,5 +10,6 @@ void kg_run_launch(kg_run *run, kg_kernel *kernel, int64_t blocks_x, int64_t blo
                    int64_t blocks_z, const uint64_t *arguments);
 void kg_run_read_scratch(kg_run *run, const kg_range *scratch, void *destination, int64_t bytes);
 int64_t kg_run_end(kg_run *run);
+void kg_run_settle(void);
 
 #endif

@@ -24,12 +24,12 @@ def ending_of(outcome: Outcome) -> str:
     return "lost"
 
 
-def endings(program: Program, **settings: object) -> set[str]:
+def endings(program: Program, scenario: str = "mixed_work", **settings: object) -> set[str]:
     log = program.folder / "calls"
-    assert ending_of(program.run("mixed_work", DRIVER_LOG=log, **settings)) == "unharmed"
+    assert ending_of(program.run(scenario, DRIVER_LOG=log, **settings)) == "unharmed"
     calls = ["", *log.read_text().split()]
     return {
-        ending_of(program.run("mixed_work", status=None, DRIVER_FAIL_AT=number, **settings))
+        ending_of(program.run(scenario, status=None, DRIVER_FAIL_AT=number, **settings))
         for number in range(1, len(calls))
         if calls[number] != calls[number - 1]
     }
@@ -41,6 +41,11 @@ def test_cuda(fake: Program, memory: str, sticky: int) -> None:
     found = endings(fake, memory=memory, DRIVER_STICKY=sticky)
     assert "fell back" in found
     assert ("lost" in found) == (memory != "copy")
+
+
+@pytest.mark.parametrize("sticky", [0, 1])
+def test_results_of_followed_sites_are_saved_or_reported(fake: Program, sticky: int) -> None:
+    assert {"fell back", "lost"} <= endings(fake, "followed_work", DRIVER_STICKY=sticky)
 
 
 def test_opencl(fake: Program) -> None:

@@ -42,15 +42,16 @@ static const char ptx[] =
 
 static kg_kernel affine_kernel = {"affine", "p8p88844", NULL}, sum_kernel = {"sum", "p8p88", NULL};
 static kg_kernel *const kernels[] = {&affine_kernel, &sum_kernel};
-static int64_t gates[4];
-static kg_unit unit = {KG_ABI_VERSION, ptx, opencl, 4, sites, NULL};
+static int64_t gates[5];
+static kg_unit unit = {KG_ABI_VERSION, ptx, opencl, 5, sites, NULL};
 __attribute__((used, section("kg_units"))) static kg_unit *listed_unit = &unit;
 
 kg_site sites[] = {
     {&unit, SITE_FILE, 10, 0, &gates[0], 1, kernels, NULL},
     {&unit, SITE_FILE, 20, KG_SITE_SERIAL, &gates[1], 1, kernels, NULL},
     {&unit, SITE_FILE, 30, 0, &gates[2], 1, kernels + 1, NULL},
-    {&unit, "odd \"name\\\t\xe9\xc3\xa9.f90", 40, 0, &gates[3], 1, kernels, NULL}};
+    {&unit, "odd \"name\\\t\xe9\xc3\xa9.f90", 40, 0, &gates[3], 1, kernels, NULL},
+    {&unit, SITE_FILE, 50, KG_SITE_FOLLOWED, &gates[4], 1, kernels, NULL}};
 
 static kg_range range_of(const word *first, size_t words, size_t overhang, bool written,
                          int64_t flags) {
@@ -86,7 +87,8 @@ bool launch_loop(loop work) {
                          {0}};
     double each = work.operations_each ? work.operations_each : 8;
     double operations = each * (double)work.count;
-    kg_cost cost = {(int64_t)work.count, operations, site->flags ? operations : each, 1};
+    double span = site->flags & KG_SITE_SERIAL ? operations : each;
+    kg_cost cost = {(int64_t)work.count, operations, span, 1};
     kg_run *run = kg_site_begin(site, ranges, 3, &cost);
     if (!run)
         return false;
@@ -101,6 +103,7 @@ bool launch_loop(loop work) {
 bool run_loop(loop work) {
     if (launch_loop(work))
         return true;
+    kg_settle();
     for (size_t index = 0, at = 0; index < work.count; index++, at += work.stride + !work.stride)
         work.out[at] = (work.scale ? work.scale * work.in[at] : 0) + work.shift + (word)index;
     return false;
@@ -121,6 +124,7 @@ word sum(const word *in, size_t count) {
         if (kg_site_end(run))
             return total;
     }
+    kg_settle();
     total = 0;
     for (size_t index = 0; index < count; index++)
         total += in[index];

@@ -16,8 +16,8 @@
 
 typedef uint32_t word;
 
-/* The sites, whose line numbers are 10, 20, 30 and 40. */
-enum { PARALLEL_SITE, SERIAL_SITE, SUM_SITE, TWO_KERNEL_SITE };
+/* The sites, whose line numbers are 10, 20, 30, 40 and 50. */
+enum { PARALLEL_SITE, SERIAL_SITE, SUM_SITE, TWO_KERNEL_SITE, FOLLOWED_SITE };
 extern kg_site sites[];
 
 /* out[i * stride] = scale * in[i * stride] + shift + i, for i below count. */
