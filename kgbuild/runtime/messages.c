@@ -17,6 +17,15 @@ bool kg_message_is_mirrored(kg_extent bytes) {
     return mirrored;
 }
 
+bool kg_message_is_held(kg_extent bytes) {
+    bool held = false;
+    kg_lock();
+    KG_FOR_BLOCKS_IN(block, bytes)
+        held |= kg_holds_touch(block, kg_common(bytes, block->pages));
+    kg_unlock();
+    return held;
+}
+
 /* The block in whose buffer the access is better made, or null. */
 static kg_block *block_on_device(kg_extent bytes, kg_access access) {
     kg_block *block = kg_block_at(bytes.begin);
@@ -46,11 +55,31 @@ static bool copy_on_device(kg_rows rows, char *packed, kg_access access) {
     return done;
 }
 
-static void copy(kg_rows rows, char *packed, kg_access access) {
-    if (!rows.count || !rows.width || copy_on_device(rows, packed, access))
-        return;
+static void copy_on_host(kg_rows rows, char *packed, kg_access access) {
     for (char *row = (char *)rows.offset; rows.count--; row += rows.stride, packed += rows.width)
         memcpy(access == KG_READ ? packed : row, access == KG_READ ? row : packed, rows.width);
+}
+
+static void copy(kg_rows rows, char *packed, kg_access access) {
+    if (rows.count && rows.width && !copy_on_device(rows, packed, access))
+        copy_on_host(rows, packed, access);
+}
+
+static void copy_image(const kg_layout *layout, char *packed, uintptr_t shift, kg_access access) {
+    for (size_t index = 0; index < layout->count; index++) {
+        kg_rows rows = layout->pieces[index];
+        rows.offset += shift;
+        copy_on_host(rows, packed, access);
+        packed += rows.width * rows.count;
+    }
+}
+
+void kg_message_spread(const kg_layout *layout, const char *packed, uintptr_t shift) {
+    copy_image(layout, (char *)packed, shift, KG_WRITE);
+}
+
+void kg_message_collect(const kg_layout *layout, char *packed, uintptr_t shift) {
+    copy_image(layout, packed, shift, KG_READ);
 }
 
 void kg_message_pack(const kg_layout *layout, char *packed) {

@@ -17,8 +17,13 @@ static inline kg_extent kg_rows_extent(kg_rows rows) {
 
 /* These take the lock. */
 bool kg_message_is_mirrored(kg_extent bytes);
+bool kg_message_is_held(kg_extent bytes);
 void kg_message_pack(const kg_layout *layout, char *packed);
 /* `bytes` is less than the layout holds where a short message came. */
 void kg_message_unpack(const kg_layout *layout, const char *packed, size_t bytes);
+
+/* Copies between a packed message and an image of the arrays, `shift` bytes away from them. */
+void kg_message_spread(const kg_layout *layout, const char *packed, uintptr_t shift);
+void kg_message_collect(const kg_layout *layout, char *packed, uintptr_t shift);
 
 #endif

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     buffer_form buffers[3];
     position communicator, root, status;
-    bool among_neighbours;
+    bool among_neighbours, takes_images;
     kg_mpi_ending ending; /* with `handle`, for what a request does not complete */
     position handle, detail;
     bool creates_handle;
@@ -68,8 +68,20 @@ static kg_extent whole_array_at(uintptr_t address) {
     return whole;
 }
 
+typedef struct {
+    kg_layout *layout;
+    bool is_too_intricate;
+} exact_bytes;
+
+static kg_extent measure(kg_mpi_data data, exact_bytes *exact) {
+    kg_extent bytes = kg_mpi_extent_of(data);
+    if (exact && !exact->is_too_intricate && !kg_is_empty(bytes))
+        exact->is_too_intricate = !kg_mpi_layout_of(data, exact->layout);
+    return bytes;
+}
+
 static kg_extent extent_over_peers(kg_mpi_call *call, variant how, const buffer_form *form,
-                                   int peers) {
+                                   int peers, exact_bytes *exact) {
     kg_extent all = {0, 0};
     for (size_t peer = 0; peer < (size_t)peers; peer++) {
         uintptr_t types = *argument(call, form->type);
@@ -83,7 +95,7 @@ static kg_extent extent_over_peers(kg_mpi_call *call, variant how, const buffer_
                                         how.large_counts || form->use & ADDRESS_SIZED);
         data.address +=
             (uintptr_t)(displacement * (form->shape == MIXED ? 1 : kg_mpi_spacing_of(data.type)));
-        kg_extent part = kg_mpi_extent_of(data);
+        kg_extent part = measure(data, exact);
         all = kg_is_empty(all) ? part : kg_is_empty(part) ? all : kg_hull(all, part);
     }
     return all;
@@ -96,8 +108,10 @@ static kg_mpi_data data_of(kg_mpi_call *call, variant how, const buffer_form *fo
                          kg_mpi_handle_from(*argument(call, form->type))};
 }
 
-/* Arguments that do not count for this process may hold anything, and must not be looked at. */
-static kg_extent extent_of(kg_mpi_call *call, variant how, const buffer_form *form) {
+/* Arguments that do not count for this process may hold anything, and must not be looked at.
+ * `exact` may be null, and stays empty where the bytes are only estimated. */
+static kg_extent extent_of(kg_mpi_call *call, variant how, const buffer_form *form,
+                           exact_bytes *exact) {
     const call_form *whole = how.form;
     uintptr_t address = *argument(call, form->address);
     kg_mpi_handle communicator =
@@ -121,10 +135,10 @@ static kg_extent extent_of(kg_mpi_call *call, variant how, const buffer_form *fo
                     ? 1
                     : count_peers(communicator, whole->among_neighbours, form->use & OUT);
     if (form->shape == VARYING || form->shape == MIXED)
-        return extent_over_peers(call, how, form, peers);
+        return extent_over_peers(call, how, form, peers, exact);
     kg_mpi_data data = data_of(call, how, form);
     data.count *= peers;
-    return kg_mpi_extent_of(data);
+    return measure(data, exact);
 }
 
 static void stage(kg_mpi_call *call, variant how, const buffer_form *form, kg_mpi_buffer *buffer) {
@@ -135,22 +149,55 @@ static void stage(kg_mpi_call *call, variant how, const buffer_form *form, kg_mp
     *argument(call, form->type) = data.type;
 }
 
+static bool has_one_thread_in_mpi(void) {
+    enum { THREAD_MULTIPLE = 3 };
+    int level;
+    return !kg_mpi.Query_thread(&level) && level < THREAD_MULTIPLE;
+}
+
+/* An image comes back in the call that we know to complete it, so nobody may look sooner. */
+static bool suits_an_image(variant how, const kg_mpi_buffer *buffer) {
+    if (!how.form->takes_images || !kg_message_is_mirrored(buffer->bytes) ||
+        kg_message_is_held(buffer->bytes)) /* perhaps in a window, which other ranks see */
+        return false;
+    if (!buffer->is_written)
+        return true;
+    if (how.form->ending == KG_BY_WINDOW_SYNC) /* any thread's flush completes even a request */
+        return !how.request && has_one_thread_in_mpi();
+    /* The place of a missing neighbour may be filled by the program meanwhile. */
+    return !(how.form->among_neighbours && how.request);
+}
+
+/* Reductions need their datatypes, and collectives choose algorithms by them on every rank. */
+static void stage_image(kg_mpi_call *call, variant how, const buffer_form *form,
+                        kg_mpi_buffer *buffer) {
+    uintptr_t *address = argument(call, form->address);
+    exact_bytes exact = {&buffer->layout, false};
+    extent_of(call, how, form, &exact);
+    if (*address && !exact.is_too_intricate) /* MPI_BOTTOM cannot be moved */
+        kg_mpi_buffer_stage_image(buffer, *address);
+    *address += buffer->shift;
+}
+
 /* Null where no buffer lies in a block. */
 static kg_mpi_operation *describe(kg_mpi_call *call, variant how) {
     kg_mpi_operation *operation = NULL;
     const buffer_form *forms = how.form->buffers;
     for (size_t index = 0; index < KG_COUNT(how.form->buffers) && forms[index].shape; index++) {
         const buffer_form *form = &forms[index];
-        kg_extent bytes = extent_of(call, how, form);
+        kg_extent bytes = extent_of(call, how, form, NULL);
         if (!kg_block_first_in(bytes))
             continue;
         if (!operation)
             operation = kg_mpi_operation_create();
         kg_mpi_buffer *buffer = &operation->buffers[operation->buffer_count++];
-        *buffer = (kg_mpi_buffer){bytes, form->use & IN, form->use & OUT, NULL, 0, {0}};
+        *buffer = (kg_mpi_buffer){
+            .bytes = bytes, .is_read = form->use & IN, .is_written = form->use & OUT};
         /* A persistent request keeps its buffer, though the array may reach the device later. */
         if (form->use & STAGED && (how.persistent || kg_message_is_mirrored(bytes)))
             stage(call, how, form, buffer);
+        else if (suits_an_image(how, buffer))
+            stage_image(call, how, form, buffer);
     }
     return operation;
 }
@@ -207,6 +254,7 @@ static __attribute__((noinline)) int intercept(kg_mpi_call *call, const call_for
 
 #define DATA(use, at) {use, PLAIN, at, at + 1, at + 2, 0, 0}
 #define MESSAGE(use, at, peer) {use | STAGED, PLAIN, at, at + 1, at + 2, 0, peer}
+#define ORIGIN(use, at, peer) {use, PLAIN, at, at + 1, at + 2, 0, peer}
 #define PER_PEER(use, at) {use, FOR_EACH_PEER, at, at + 1, at + 2, 0, 0}
 #define BY_PEER(use, shape, at) {use, shape, at, at + 1, at + 3, at + 2, 0}
 #define REDUCED(use, at) {use, PLAIN, at, 3, 4, 0, 0}
@@ -214,6 +262,7 @@ static __attribute__((noinline)) int intercept(kg_mpi_call *call, const call_for
 #define BYTES(use, at) {use, RAW, at, at + 1, 0, 0, 0}
 #define UNTIL_SYNC(rank, window) .ending = KG_BY_WINDOW_SYNC, .handle = window, .detail = rank
 #define FORM(name, ...) static const call_form name##_form = {.buffers = __VA_ARGS__};
+#define IMAGED(name, ...) FORM(name, __VA_ARGS__, .takes_images = true)
 
 FORM(send, {MESSAGE(IN, 1, 4)})
 FORM(receive, {MESSAGE(OUT, 1, 4)}, .status = 7)
@@ -225,34 +274,34 @@ FORM(held_replace, {DATA(OUT, 1)})
 FORM(partitioned, {ALL_OF(OUT, 1)})
 FORM(attach_buffer, {BYTES(OUT, 1)}, .ending = KG_BY_BUFFER_DETACH)
 
-FORM(bcast, {DATA(IN | AT_ROOT, 1), DATA(OUT | OFF_ROOT, 1)}, .root = 4, .communicator = 5)
-FORM(gather, {DATA(IN, 1), PER_PEER(OUT | AT_ROOT, 4)}, .root = 7, .communicator = 8)
-FORM(gatherv, {DATA(IN, 1), BY_PEER(OUT | AT_ROOT, VARYING, 4)}, .root = 8, .communicator = 9)
-FORM(scatter, {PER_PEER(IN | AT_ROOT, 1), DATA(OUT, 4)}, .root = 7, .communicator = 8)
-FORM(scatterv, {BY_PEER(IN | AT_ROOT, VARYING, 1), DATA(OUT, 5)}, .root = 8, .communicator = 9)
-FORM(reduce, {REDUCED(IN, 1), REDUCED(OUT | AT_ROOT, 2)}, .root = 6, .communicator = 7)
-FORM(allreduce, {REDUCED(IN, 1), REDUCED(OUT, 2)})
+IMAGED(bcast, {DATA(IN | AT_ROOT, 1), DATA(OUT | OFF_ROOT, 1)}, .root = 4, .communicator = 5)
+IMAGED(gather, {DATA(IN, 1), PER_PEER(OUT | AT_ROOT, 4)}, .root = 7, .communicator = 8)
+IMAGED(gatherv, {DATA(IN, 1), BY_PEER(OUT | AT_ROOT, VARYING, 4)}, .root = 8, .communicator = 9)
+IMAGED(scatter, {PER_PEER(IN | AT_ROOT, 1), DATA(OUT, 4)}, .root = 7, .communicator = 8)
+IMAGED(scatterv, {BY_PEER(IN | AT_ROOT, VARYING, 1), DATA(OUT, 5)}, .root = 8, .communicator = 9)
+IMAGED(reduce, {REDUCED(IN, 1), REDUCED(OUT | AT_ROOT, 2)}, .root = 6, .communicator = 7)
+IMAGED(allreduce, {REDUCED(IN, 1), REDUCED(OUT, 2)})
 FORM(reduce_scatter, {ALL_OF(IN, 1), ALL_OF(OUT, 2)})
 #define AMONG_ALL_OR_NEIGHBOURS(name, ...)                                                         \
-    FORM(name, __VA_ARGS__) FORM(near_##name, __VA_ARGS__, .among_neighbours = true)
+    IMAGED(name, __VA_ARGS__) IMAGED(near_##name, __VA_ARGS__, .among_neighbours = true)
 AMONG_ALL_OR_NEIGHBOURS(allgather, {DATA(IN, 1), PER_PEER(OUT, 4)}, .communicator = 7)
 AMONG_ALL_OR_NEIGHBOURS(allgatherv, {DATA(IN, 1), BY_PEER(OUT, VARYING, 4)}, .communicator = 8)
 AMONG_ALL_OR_NEIGHBOURS(alltoall, {PER_PEER(IN, 1), PER_PEER(OUT, 4)}, .communicator = 7)
 AMONG_ALL_OR_NEIGHBOURS(alltoallv, {BY_PEER(IN, VARYING, 1), BY_PEER(OUT, VARYING, 5)},
                         .communicator = 9)
-FORM(alltoallw, {BY_PEER(IN, MIXED, 1), BY_PEER(OUT, MIXED, 5)}, .communicator = 9)
-FORM(near_alltoallw,
-     {BY_PEER(IN | ADDRESS_SIZED, MIXED, 1), BY_PEER(OUT | ADDRESS_SIZED, MIXED, 5)},
-     .communicator = 9, .among_neighbours = true)
+IMAGED(alltoallw, {BY_PEER(IN, MIXED, 1), BY_PEER(OUT, MIXED, 5)}, .communicator = 9)
+IMAGED(near_alltoallw,
+       {BY_PEER(IN | ADDRESS_SIZED, MIXED, 1), BY_PEER(OUT | ADDRESS_SIZED, MIXED, 5)},
+       .communicator = 9, .among_neighbours = true)
 
 FORM(create_window, {BYTES(OUT | ADDRESS_SIZED, 1)}, .ending = KG_BY_WINDOW_FREE, .handle = 6,
      .creates_handle = true)
 FORM(attach_window, {BYTES(OUT | ADDRESS_SIZED, 2)}, .ending = KG_BY_WINDOW_FREE, .handle = 1,
      .detail = 2)
-FORM(put, {DATA(IN, 1)}, UNTIL_SYNC(4, 8))
-FORM(get, {DATA(OUT, 1)}, UNTIL_SYNC(4, 8))
-FORM(accumulate, {DATA(IN, 1)}, UNTIL_SYNC(4, 9))
-FORM(get_accumulate, {ALL_OF(IN, 1), DATA(OUT, 4)}, UNTIL_SYNC(7, 12))
+IMAGED(put, {ORIGIN(IN, 1, 4)}, UNTIL_SYNC(4, 8))
+IMAGED(get, {ORIGIN(OUT, 1, 4)}, UNTIL_SYNC(4, 8))
+IMAGED(accumulate, {ORIGIN(IN, 1, 4)}, UNTIL_SYNC(4, 9))
+IMAGED(get_accumulate, {ALL_OF(IN, 1), ORIGIN(OUT, 4, 7)}, UNTIL_SYNC(7, 12))
 FORM(fetch_and_op, {ALL_OF(IN, 1), ALL_OF(OUT, 2)}, UNTIL_SYNC(4, 7))
 FORM(compare_and_swap, {ALL_OF(IN, 1), ALL_OF(IN, 2), ALL_OF(OUT, 3)}, UNTIL_SYNC(5, 7))
 

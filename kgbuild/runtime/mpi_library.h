@@ -18,6 +18,7 @@ typedef uintptr_t kg_mpi_handle;
     F(Test_cancelled, const void *, int *)                                                         \
     F(Test, void *, int *, void *)                                                                 \
     F(Request_free, void *)                                                                        \
+    F(Query_thread, int *)                                                                         \
     F(Comm_rank, kg_mpi_handle, int *)                                                             \
     F(Comm_size, kg_mpi_handle, int *)                                                             \
     F(Comm_test_inter, kg_mpi_handle, int *)                                                       \

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #define LARGEST_STAGED (64 * KG_MIB)
-enum { PIECES_ALWAYS_STAGED = 1024, BUCKETS = 256 };
+#define LARGEST_IMAGE (1024 * KG_MIB) /* its gaps are never touched */
+enum { IMAGE_ALIGNMENT = 64, PIECES_ALWAYS_STAGED = 1024, BUCKETS = 256 };
 
 /* Allocation is under the lock, so that our own malloc gives no block. */
 kg_mpi_operation *kg_mpi_operation_create(void) {
@@ -20,38 +21,62 @@ kg_mpi_operation *kg_mpi_operation_create(void) {
 void kg_mpi_operation_destroy(kg_mpi_operation *operation) {
     FOR_BUFFERS(buffer, operation) {
         free(buffer->staged);
+        free(buffer->image);
         free(buffer->layout.pieces);
     }
     free(operation);
 }
 
-void kg_mpi_buffer_stage(kg_mpi_buffer *buffer, kg_mpi_data *data) {
-    kg_layout *layout = &buffer->layout;
+static char *allocate(size_t bytes) {
+    kg_lock();
+    char *memory = malloc(bytes);
+    kg_unlock();
+    return memory;
+}
+
+static bool allocate_packed(kg_mpi_buffer *buffer) {
+    const kg_layout *layout = &buffer->layout;
     /* Each piece is a transfer of its own: with more than one a page, pages are cheaper. */
-    if (!kg_mpi_layout_of(*data, layout) ||
-        layout->count > kg_max(PIECES_ALWAYS_STAGED, kg_size(buffer->bytes) / (4 * KG_KIB)))
-        return;
+    if (layout->count > kg_max(PIECES_ALWAYS_STAGED, kg_size(buffer->bytes) / (4 * KG_KIB)))
+        return false;
     for (size_t index = 0; index < layout->count; index++)
         buffer->staged_bytes += layout->pieces[index].width * layout->pieces[index].count;
-    if (!buffer->staged_bytes || buffer->staged_bytes > LARGEST_STAGED)
-        return;
-    kg_lock();
-    buffer->staged = malloc(buffer->staged_bytes);
-    kg_unlock();
-    if (!buffer->staged)
+    return buffer->staged_bytes && buffer->staged_bytes <= LARGEST_STAGED &&
+           (buffer->staged = allocate(buffer->staged_bytes));
+}
+
+static bool is_one_row_at(const kg_layout *layout, uintptr_t address) {
+    return layout->count == 1 && layout->pieces->count == 1 && layout->pieces->offset == address;
+}
+
+void kg_mpi_buffer_stage(kg_mpi_buffer *buffer, kg_mpi_data *data) {
+    if (!kg_mpi_layout_of(*data, &buffer->layout) || !allocate_packed(buffer))
         return;
     /* Where it can, the call keeps its own count and type, which a profiler may record. */
-    const kg_rows *first = &layout->pieces[0];
-    if (layout->count > 1 || first->count > 1 || first->offset != data->address) {
+    if (!is_one_row_at(&buffer->layout, data->address)) {
         data->count = (int64_t)buffer->staged_bytes;
         data->type = kg_mpi.packed;
     }
     data->address = (uintptr_t)buffer->staged;
 }
 
+void kg_mpi_buffer_stage_image(kg_mpi_buffer *buffer, uintptr_t address) {
+    kg_extent lines = kg_widen(buffer->bytes, IMAGE_ALIGNMENT);
+    if (kg_size(lines) > LARGEST_IMAGE || !allocate_packed(buffer))
+        return;
+    if (is_one_row_at(&buffer->layout, address)) {
+        buffer->shift = (uintptr_t)buffer->staged - address;
+    } else if ((buffer->image = allocate(kg_size(lines) + IMAGE_ALIGNMENT))) {
+        buffer->shift = kg_round_up((uintptr_t)buffer->image, IMAGE_ALIGNMENT) - lines.begin;
+    } else {
+        free(buffer->staged);
+        buffer->staged = NULL;
+    }
+}
+
 bool kg_mpi_operation_needs_status(const kg_mpi_operation *operation) {
     FOR_BUFFERS(buffer, operation)
-        if (buffer->staged && buffer->is_written)
+        if (buffer->staged && buffer->is_written && !buffer->shift)
             return true;
     return false;
 }
@@ -60,11 +85,14 @@ void kg_mpi_operation_start(kg_mpi_operation *operation) {
     if (operation->is_active)
         return;
     operation->is_active = true;
+    /* No status tells what was left unwritten in an image, so it starts with the old contents. */
     FOR_BUFFERS(buffer, operation) {
         if (!buffer->staged)
             kg_hold_add(&operation->holds, buffer->bytes, buffer->is_written ? KG_WRITE : KG_READ);
-        else if (buffer->is_read)
+        else if (buffer->is_read || buffer->shift)
             kg_message_pack(&buffer->layout, buffer->staged);
+        if (buffer->image)
+            kg_message_spread(&buffer->layout, buffer->staged, buffer->shift);
     }
 }
 
@@ -82,10 +110,14 @@ void kg_mpi_operation_complete(kg_mpi_operation *operation, const void *status) 
     operation->is_active = false;
     kg_hold_release(operation->holds);
     operation->holds = NULL;
-    FOR_BUFFERS(buffer, operation)
-        if (buffer->staged && buffer->is_written)
-            kg_message_unpack(&buffer->layout, buffer->staged,
-                              kg_min(bytes_received(status), buffer->staged_bytes));
+    FOR_BUFFERS(buffer, operation) {
+        if (!buffer->staged || !buffer->is_written)
+            continue;
+        if (buffer->image)
+            kg_message_collect(&buffer->layout, buffer->staged, buffer->shift);
+        size_t received = buffer->shift ? buffer->staged_bytes : bytes_received(status);
+        kg_message_unpack(&buffer->layout, buffer->staged, kg_min(received, buffer->staged_bytes));
+    }
 }
 
 static kg_mpi_operation *pending[BUCKETS];

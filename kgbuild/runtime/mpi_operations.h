@@ -1,5 +1,6 @@
 /* An MPI operation's use of the program's arrays, from its start to its completion. A buffer is
- * either staged, where MPI is given a packed copy instead, or held open to the host. */
+ * either staged, where MPI is given a copy instead, or held open to the host. The copy is packed,
+ * or, where the call must keep its datatypes, an image: laid out like the original. */
 #ifndef KG_MPI_OPERATIONS_H
 #define KG_MPI_OPERATIONS_H
 
@@ -12,6 +13,8 @@ typedef struct {
     char *staged; /* null where it is held */
     size_t staged_bytes;
     kg_layout layout;
+    uintptr_t shift; /* from the original to its image; 0 where there is none */
+    char *image;     /* null where the packed copy serves as the image */
 } kg_mpi_buffer;
 
 /* What completes an operation that outlasts its call. */
@@ -43,6 +46,8 @@ kg_mpi_operation *kg_mpi_operation_create(void);
 void kg_mpi_operation_destroy(kg_mpi_operation *operation);
 /* Tries to stage a buffer. On success `*data` is what MPI must be given. */
 void kg_mpi_buffer_stage(kg_mpi_buffer *buffer, kg_mpi_data *data);
+/* Tries likewise with an image of its layout. MPI must be given the address plus `shift`. */
+void kg_mpi_buffer_stage_image(kg_mpi_buffer *buffer, uintptr_t address);
 bool kg_mpi_operation_needs_status(const kg_mpi_operation *operation);
 
 void kg_mpi_operation_start(kg_mpi_operation *operation);

@@ -63,6 +63,66 @@ end program
     assert not any(per_step(port(source, args=["4"])))
 
 
+CALLER = """\
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+enum { N = 100000 };
+void advance(int *u, int *v, int n);
+int main(int count, char **arguments) {
+    int *u = mmap(0, 8 * N, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int step = atoi(arguments[count - 1]); step > 0; step--) {
+        advance(u, u + N, N);
+        printf("%d %d %d\\n", u[0], u[N - 1], u[N + 7]);
+    }
+}
+"""
+
+
+def test_a_c_callers_arrays_come_back_once_a_call(port: Port) -> None:
+    source = """\
+subroutine advance(u, v, n) bind(c)
+  implicit none
+  integer, value :: n
+  integer :: u(n), v(n), i
+  do i = 1, n ! device
+    v(i) = u(n + 1 - i) + i
+  end do
+  do i = 1, n ! device
+    u(i) = mod(v(n + 1 - i) + v(i), 1000)
+  end do
+  do i = 1, n ! device
+    v(i) = v(i) + u(n + 1 - i)
+  end do
+  do i = 1, n ! device
+    u(i) = u(i) + mod(v(n + 1 - i), 7)
+  end do
+end subroutine
+"""
+    for step in per_step(port({"advance.f90": source, "caller.c": CALLER}, args=["3"])):
+        assert step == {"to_host_bytes": 2 * 4 * 100000, "waits": 2}
+
+
+def test_a_refused_site_sees_what_the_one_before_wrote(port: Port) -> None:
+    source = """\
+subroutine advance(u, v, n) bind(c)
+  implicit none
+  integer, value :: n
+  integer :: u(n), v(n), i, lag
+  lag = mod(u(n), 2)
+  do i = 1, n ! device
+    v(i) = mod(u(n + 1 - i) + i, 1000)
+  end do
+  do i = 2, n ! device
+    u(i) = mod(u(i - lag) + v(n + 1 - i), 1000)
+  end do
+end subroutine
+"""
+    result = port({"advance.f90": source, "caller.c": CALLER}, args=["6"])
+    for profile in result.profiles.values():
+        assert any(site["refusals"] for site in profile["sites"])
+
+
 def test_allocatables_change_hands(port: Port) -> None:
     source = """\
 module states

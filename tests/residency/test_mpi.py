@@ -94,16 +94,26 @@ def test_halos_move_only_their_own_bytes(tmp_path: Path, mpi: Mpi, binding: str)
         assert bytes_between(short, long) == [2 * 2 * 4 * SIDE**2] * 2
 
 
-def test_the_example_on_three_ranks(tmp_path: Path) -> None:
+@pytest.mark.parametrize("tool", ["cmake", "meson"])
+def test_the_example_on_three_ranks(tmp_path: Path, tool: str) -> None:
     mpi = mpi_libraries()[0]
+    example, wrapper = REPOSITORY / "example_project", mpi.command("mpif90")
 
     def build(name: str, *options: str) -> str:
-        run(["cmake", "-S", REPOSITORY / "example_project", "-B", name, *options], tmp_path)
-        run(["cmake", "--build", name], tmp_path)
+        if tool == "cmake":
+            run(["cmake", "-S", example, "-B", name, *options], tmp_path)
+            run(["cmake", "--build", name], tmp_path)
+        else:
+            run(["meson", "setup", name, example, *options], tmp_path, {"MPIFC": wrapper})
+            run(["ninja", "-C", name], tmp_path)
         return f"{name}/shallow_water"
 
-    plain = build("plain", "-DWITH_KERNELGEN=OFF")
-    ported = build("ported", "-DWITH_MPI=ON", f"-DMPI_Fortran_COMPILER={mpi.command('mpif90')}")
+    if tool == "cmake":
+        plain = build("plain", "-DWITH_KERNELGEN=OFF")
+        ported = build("ported", "-DWITH_MPI=ON", f"-DMPI_Fortran_COMPILER={wrapper}")
+    else:
+        plain = build("plain", "-Dkernelgen=false")
+        ported = build("ported", "-Dkernelgen=true", "-Dmpi=enabled")
     target = device_targets()[-1]
     run([plain, "100", "6", "-", "plain.bin"], tmp_path)
     _, short = run_ranks([*mpi.launcher(3), ported, "100", "5", "-"], tmp_path, target)

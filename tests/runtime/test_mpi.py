@@ -25,7 +25,8 @@ def ranks(fake: Program, mpi: Mpi) -> Program:
 
 
 @pytest.mark.parametrize(
-    "scenario", ["point_to_point", "datatypes", "collectives", "one_sided", "files"]
+    "scenario",
+    ["point_to_point", "datatypes", "collectives", "sparse_collectives", "one_sided", "files"],
 )
 def test_results_are_those_of_the_host(ranks: Program, scenario: str) -> None:
     expected = ranks.run(scenario, target="host").process
@@ -39,6 +40,13 @@ def test_a_halo_exchange_moves_only_its_messages(ranks: Program) -> None:
     step = ranks.per_step("halo_steps")
     del step["waits"]
     assert step == {"to_device_bytes": 3 * FACE_BYTES, "to_host_bytes": 3 * FACE_BYTES}
+
+
+def test_collectives_and_origins_move_only_their_messages(ranks: Program) -> None:
+    step = ranks.per_step("collective_steps")
+    del step["waits"]
+    sent, received = 4 * FACE_BYTES, 3 * FACE_BYTES
+    assert step == {"to_device_bytes": received, "to_host_bytes": sent + received}
 
 
 def test_memory_is_resident_again_after_its_window_is_freed(ranks: Program) -> None:

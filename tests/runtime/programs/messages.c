@@ -214,6 +214,60 @@ SCENARIO(collectives) {
     MPI_Finalize();
 }
 
+static void add_columns(void *in, void *inout, int *count, MPI_Datatype *column) {
+    (void)column;
+    for (int index = 0; index < *count; index++)
+        for (int row = 0; row < 50; row++)
+            ((word *)inout)[index * (49 * SIDE + 1) + row * SIDE] +=
+                ((word *)in)[index * (49 * SIDE + 1) + row * SIDE];
+}
+
+/* Gaps, and whatever else a call leaves unwritten, must keep their values. */
+SCENARIO(sparse_collectives) {
+    int counts[] = {2, 1}, places[] = {5, 1};
+    MPI_Op add;
+    MPI_Win window;
+    begin();
+    MPI_Type_vector(50, 1, SIDE, WORD, &type);
+    MPI_Type_commit(&type);
+    MPI_Op_create(add_columns, 1, &add);
+    COLLECTIVE(MPI_Bcast, MPI_Ibcast, v + 1, 3, type, 1, WORLD);
+    COLLECTIVE(MPI_Allgatherv, MPI_Iallgatherv, u, 50 * counts[rank], WORD, v, counts, places, type,
+               WORLD);
+    COLLECTIVE(MPI_Gather, MPI_Igather, rank ? u : MPI_IN_PLACE, 2, type, v, 2, type, 0, WORLD);
+    COLLECTIVE(MPI_Allreduce, MPI_Iallreduce, u + 3, v + 1, 2, type, add, WORLD);
+    MPI_Win_create(u, 4 * M, 4, MPI_INFO_NULL, WORLD, &window);
+    CASE(MPI_Win_fence(0, window), MPI_Get(v + 1, 2, type, other, 7, 100, WORD, window),
+         MPI_Get(v + 2, 2, type, MPI_PROC_NULL, 7, 100, WORD, window),
+         MPI_Put(v + M, 1, type, other, 500, 50, WORD, window), MPI_Win_fence(0, window));
+    MPI_Win_free(&window);
+    MPI_Finalize();
+}
+
+/* Each call covers one face of each array that it is given, on rank 0. */
+SCENARIO(collective_steps) {
+    enum { FACE = (SIDE - 2) * (SIDE - 2) };
+    MPI_Win window;
+    word *exposed;
+    begin();
+    face(0, MPI_ORDER_FORTRAN);
+    MPI_Type_commit(&type);
+    MPI_Win_allocate(8 * FACE, 4, MPI_INFO_NULL, WORLD, &exposed, &window);
+    MPI_Win_fence(0, window);
+    for (long step = 0; step < argument; step++) {
+        MPI_Bcast(u, 1, type, 0, WORLD);
+        MPI_Iallreduce(u + 1, v + 1, FACE, WORD, MPI_SUM, WORLD, requests);
+        MPI_Wait(requests, statuses);
+        MPI_Alltoall(u, FACE / 2, WORD, v + M, FACE / 2, WORD, WORLD);
+        MPI_Put(u, 1, type, other, 0, FACE, WORD, window);
+        MPI_Get(v, 1, type, other, FACE, FACE, WORD, window);
+        MPI_Win_fence(0, window);
+        affine(u, v, N, 1, 0);
+    }
+    MPI_Win_free(&window);
+    MPI_Finalize();
+}
+
 SCENARIO(one_sided) {
     MPI_Win window;
     begin();
