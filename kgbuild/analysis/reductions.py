@@ -27,7 +27,7 @@ def split_update(value: Expr, old: Expr) -> tuple[str, Expr] | None:
         if wide.type.kind != old.type.kind or wide.type.size < old.type.size:
             return None
         found = split_update(wide, cast(old, wide.type))
-        if found is None or (found[0] != "add" and old.type.is_int):
+        if found is None or (found[0] != "add" and (old.type.is_int or found[0] == "mul")):
             return None
         return found[0], cast(found[1], old.type)
     name = "add" if value.name == "sub" else value.name

@@ -20,9 +20,9 @@ def machine_for(triple: str, cpu: str = "", features: str = "", level: int = 3) 
 
 
 def parse(parts: list[str], machine: Machine) -> Module:
-    module = llvm.parse_assembly("\n".join(parts))
-    module.triple = machine.triple
-    module.data_layout = str(machine.target_data)
+    # The parser aligns accesses by the layout it knows, and its default splits 64-bit integers.
+    target = [f'target triple = "{machine.triple}"', f'target datalayout = "{machine.target_data}"']
+    module = llvm.parse_assembly("\n".join(target + parts))
     module.verify()
     return module
 

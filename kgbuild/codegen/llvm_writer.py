@@ -123,6 +123,9 @@ class LlvmWriter:
     def special(self, expr: Op) -> str:
         raise NotImplementedError
 
+    def bitcast(self, expr: Expr, target: Type) -> str:
+        return self.emit(f"bitcast {self.typed(expr)} to {type_name(target)}")
+
     def divisor(self, value: str, type: str) -> str:
         return value
 
@@ -284,7 +287,7 @@ class LlvmWriter:
         if name in ("cast", "narrow"):
             return self.cast(args[0], expr.type)
         if name == "bitcast":
-            return self.emit(f"bitcast {self.typed(args[0])} to {type}")
+            return self.bitcast(args[0], expr.type)
         if name in COMPARISONS:
             if args[0].type.is_real:
                 test = "fcmp une" if name == "ne" else f"fcmp o{name}"

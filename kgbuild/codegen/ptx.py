@@ -8,7 +8,8 @@ from kgbuild.analysis import effects
 from kgbuild.codegen import llvm_tools
 from kgbuild.codegen.abi import BLOCK_THREADS
 from kgbuild.codegen.llvm_writer import LlvmWriter
-from kgbuild.ir.nodes import Array, Call, Function, Op, Space
+from kgbuild.ir.nodes import Array, Call, Expr, Function, Op, Space
+from kgbuild.ir.types import F64, Type
 
 # The driver compiles this for any later device.
 _ARCHITECTURE, _PTX_VERSION = "sm_70", "+ptx70"
@@ -34,6 +35,16 @@ class _KernelWriter(LlvmWriter):
         name = f"@{self.function.name}_shared_{len(self.pointers)}"
         self.declarations[f"{name} = internal addrspace(3) global {shape} undef"] = None
         return f"ptr addrspace(3) {name}"
+
+    def bitcast(self, expr: Expr, target: Type) -> str:
+        if expr.type != F64:
+            return super().bitcast(expr, target)
+        # Where PTX stores half of a register that holds a double, NVIDIA's assembler has
+        # converted the number instead. Unpacking first keeps LLVM from writing that.
+        value = self.typed(expr)
+        halves = (self.invoke(f"llvm.nvvm.d2i.{half}", "i32", [value]) for half in ("lo", "hi"))
+        low, high = (self.emit(f"zext i32 {half} to i64") for half in halves)
+        return self.emit(f"or i64 {low}, {self.emit(f'shl i64 {high}, 32')}")
 
     def library_name(self, name: str) -> str:
         return f"__nv_{name}"

@@ -11,12 +11,15 @@ from kgbuild.ir.build import (
     add,
     all_of,
     any_of,
+    bitcast,
     cast,
     const,
     flat_array,
     fresh,
     identity,
+    make,
     op,
+    select,
     sub,
 )
 from kgbuild.ir.nodes import (
@@ -36,7 +39,7 @@ from kgbuild.ir.nodes import (
     Var,
 )
 from kgbuild.ir.operations import COMPARISONS
-from kgbuild.ir.types import BOOL, I8, I64
+from kgbuild.ir.types import BOOL, F64, I8, I32, I64
 from kgbuild.ir.walk import rewrite_statements
 
 _NEVER = const(-1)  # the place in the serial order of an assignment that did not happen
@@ -48,6 +51,34 @@ def _is_search(reduction: Reduction) -> bool:
 
 def _is_fold(reduction: Reduction) -> bool:
     return reduction.operation != "last" and not _is_search(reduction)
+
+
+def _is_scaled(reduction: Reduction) -> bool:
+    """A real product keeps its exponent apart, or a tree could overflow where the loop does not."""
+    return reduction.operation == "mul" and reduction.variables[0].type.is_real
+
+
+def _multiply(totals: list[Var], factor: Expr, exponent: Expr) -> Body:
+    fraction, power = totals
+    body: list[Stmt] = [Assign(power, add(power, exponent))]
+    scaled, shift = fresh("factor", F64), fresh("shift", I64)
+    for variable, value in ((scaled, cast(factor, F64)), (fraction, op("mul", fraction, scaled))):
+        field = op("bit_and", op("shr", bitcast(variable, I64), 52), 0x7FF)
+        is_normal = all_of((op("gt", field, 0), op("lt", field, 0x7FF)))
+        body += [
+            Assign(variable, value),
+            Assign(shift, select(is_normal, sub(field, 1023), ZERO)),
+            Assign(variable, bitcast(sub(bitcast(variable, I64), op("shl", shift, 52)), F64)),
+            Assign(power, add(power, shift)),
+        ]
+    return tuple(body)
+
+
+def _state_of(reduction: Reduction) -> list[Var]:
+    if _is_scaled(reduction):
+        return [fresh("fraction", F64), fresh("exponent", I64)]
+    copies = [fresh(variable.name, variable.type) for variable in reduction.variables]
+    return [*copies, fresh("order", I64)] if reduction.is_ordered else copies
 
 
 def _beats(reduction: Reduction, new: list[Expr], old: list[Expr]) -> Expr:
@@ -64,7 +95,7 @@ def _beats(reduction: Reduction, new: list[Expr], old: list[Expr]) -> Expr:
 
 def result_words(kernel: Kernel) -> int:
     """The scratch memory that a kernel's reductions need."""
-    state = sum(len(each.variables) + each.is_ordered for each in kernel.reductions)
+    state = sum(len(_state_of(each)) for each in kernel.reductions)
     return state * (1 + MOST_REDUCING_BLOCKS if kernel.axes else 1)
 
 
@@ -73,10 +104,7 @@ class Reducer:
 
     def __init__(self, reductions: tuple[Reduction, ...], results: Array, origin: Expr) -> None:
         self.results, self.origin = results, origin
-        self.totals: dict[Reduction, list[Var]] = {}
-        for each in reductions:
-            copies = [fresh(v.name, v.type) for v in each.variables]
-            self.totals[each] = [*copies, fresh("order", I64)] if each.is_ordered else copies
+        self.totals = {each: _state_of(each) for each in reductions}
         self.state = [variable for totals in self.totals.values() for variable in totals]
 
     def _slot(self, row: Expr, column: int) -> tuple[Expr]:
@@ -87,7 +115,7 @@ class Reducer:
         for each, totals in self.totals.items():
             values: list[Expr] = [*each.variables, _NEVER]
             if _is_fold(each):
-                values = [identity(each.operation, totals[0].type)]
+                values = [identity(each.operation, totals[0].type), ZERO]
             body += [Assign(total, value) for total, value in zip(totals, values, strict=False)]
         return tuple(body)
 
@@ -96,7 +124,9 @@ class Reducer:
         remaining = iter(values)
         for each, totals in self.totals.items():
             new = [next(remaining) for _ in totals]
-            if _is_fold(each):
+            if _is_scaled(each):
+                body += _multiply(totals, *new)
+            elif _is_fold(each):
                 body.append(Assign(totals[0], op(each.operation, totals[0], new[0])))
             else:
                 take = tuple(Assign(total, value) for total, value in zip(totals, new, strict=True))
@@ -111,7 +141,7 @@ class Reducer:
         stamps: dict[Var, Var] = {}
         for each in self.totals:
             leader = each.variables[0]
-            values += each.variables
+            values += [*each.variables, *[ZERO] * _is_scaled(each)]
             if _is_fold(each):
                 reset.append(Assign(leader, identity(each.operation, leader.type)))
             elif _is_search(each):
@@ -169,11 +199,18 @@ class Reducer:
 
     def deliver(self, words: Array) -> Body:
         """In the launcher: sets the variables from a copy of the first row."""
-        body = []
+        body: list[Stmt] = []
         for each, totals in self.totals.items():
-            for variable, total in zip(each.variables, totals, strict=False):
-                value = from_word(Load(words, (const(self.state.index(total)),)), variable.type)
-                if _is_fold(each):
-                    value = op(each.operation, variable, value)
-                body.append(Assign(variable, value))
+            body += [
+                Assign(total, from_word(Load(words, (const(self.state.index(total)),)), total.type))
+                for total in totals
+            ]
+            leader, values = each.variables[0], list[Expr](totals)
+            if _is_scaled(each):
+                body += _multiply(totals, leader, ZERO)
+                power = cast(op("max", op("min", totals[1], 1 << 16), -(1 << 16)), I32)
+                values = [cast(make("ldexp", (totals[0], power), F64), leader.type)]
+            elif _is_fold(each):
+                values = [op(each.operation, leader, totals[0])]
+            body += map(Assign, each.variables, values)
         return tuple(body)

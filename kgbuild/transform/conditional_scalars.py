@@ -23,6 +23,8 @@ from kgbuild.ir.walk import (
 
 Facts = frozenset[Expr]  # conditions that are known to hold
 
+_MOST_CASES = 32
+
 
 def _names(body: Body, variable: Var) -> bool:
     return variable in effects.read(body) or variable in effects.assigned(body)
@@ -65,7 +67,10 @@ def _set_whenever(body: Body, variable: Var, path: Facts, cases: set[Facts]) -> 
             own = {
                 case | test for each, test in zip(found, tests, strict=True) for case in each or ()
             }
-            cases = cases | own | (found[0] & found[1])
+            every = cases | own | (found[0] & found[1])
+            cases = {case for case in every if not any(other < case for other in every)}
+            if len(cases) > _MOST_CASES:
+                return None
         elif not is_set and variable in effects.live_before((stmt,)):
             steady = {case for case in cases if all(_survives(fact, stmt) for fact in case)}
             inside = frozenset(fact for fact in path if _survives(fact, stmt))

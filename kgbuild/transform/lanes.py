@@ -100,7 +100,7 @@ def _folds(kernel: Kernel, position: int) -> tuple[Reduction, ...]:
     found = scalar_parallelism(loop, effects.live_before(kernel.body[position + 1 :]))
     if isinstance(found, Serial) or any(each.operation not in ASSOCIATIVE for each in found):
         return ()
-    return found
+    return () if any(each.operation == "mul" for each in found) else found  # may overflow
 
 
 def _share(kernel: Kernel, known: Set[Var], start: int = 0) -> Stmt:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-import pytest
-
+from kgbuild.driver.port import PortRequest, port_source
+from kgbuild.frontend.fortran.options import FortranOptions
 from support.commands import HOST_COMPILER, run
 from support.porting import Port
 
@@ -211,9 +211,8 @@ end program
 """)
 
 
-@pytest.mark.skipif(host_compiler_version() < 15, reason="gfortran has locality from version 15")
 def test_do_concurrent_with_locality(port: Port) -> None:
-    port("""
+    source = """
 program main
   implicit none
   integer :: a(40), i, t, start, total
@@ -228,7 +227,15 @@ program main
   end do
   print *, a, t, start, total
 end program
-""")
+"""
+    # Only gfortran 15 and later can compile this, so with older ones the plan is all there is.
+    request = PortRequest(
+        source.encode(), "main.f90", FortranOptions(), frozenset(["opencl"]), None
+    )
+    (site,) = port_source(request).sites
+    assert not site.serial and "add(total" in site.ir
+    if host_compiler_version() >= 15:
+        port(source)
 
 
 def test_array_expressions_in_other_statements(port: Port) -> None:

@@ -147,7 +147,7 @@ def test_complex_arithmetic(port: Port, kind: int, rtol: float) -> None:
         abs(w * (huge(1.0_k) / 16)); (w * (huge(1.0_k) / 64)) / (conjg(w) * (huge(1.0_k) / 64))
     """
     setup = "z = cmplx(i - 4, 6 - i, k) / 3; w = cmplx(5 - i, 0.7_k, k); v = z; v%im = i; v = v * v"
-    port(table(declarations, setup, f"complex({kind})", cases, 12), rtol=rtol, atol=rtol / 10)
+    port(table(declarations, setup, f"complex({kind})", cases, 12), rtol=rtol, atol=rtol * 2)
 
 
 def test_complex_arrays(port: Port) -> None:

@@ -22,7 +22,7 @@ def host_text(node: Node | Range, lower: Expressions) -> str | None:
     """How host code can write this, if it is a character constant or a plain such variable."""
     if isinstance(node, Literal) and node.base == "character":
         value = string_value(node.digits)
-        if value is None or len(value) > _LONGEST_CONSTANT:
+        if value is None or "\\" in value or len(value) > _LONGEST_CONSTANT:
             return None
         # By their codes, so that a line can be broken anywhere.
         lower.host.intrinsics.add("char")

@@ -185,7 +185,7 @@ def _specification(scope: Scope, node: Node) -> None:
     elif kind == "equivalence":
         for member in (each for group in split(text) for each in split(group[1:-1])):
             scope.declare(leading_name(member)).attributes.add(kind)
-    elif kind in ("data", "namelist", "volatile"):
+    elif kind in ("data", "namelist", "volatile", "asynchronous"):
         _mark(scope, names_in(text), kind)
     elif kind in ("procedure", "enumerator"):
         entities = take_group(text)[1] if kind == "procedure" else text

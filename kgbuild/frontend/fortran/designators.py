@@ -101,13 +101,9 @@ def array_value(type: FType, array: Array, lower: Expressions, allocatable: str 
                 Store(array, (*half, *indices), cast(part, array.type), lower.code.line)
             )
 
-    shape = tuple(dim.extent or _declared_extent(dim) for dim in dims)
+    # One is right for `a(1)`, and no valid program asks for an assumed size.
+    shape = tuple(dim.extent or ONE for dim in dims)
     return Value(type, at, shape, put, lowers, lowers, allocatable)
-
-
-def _declared_extent(dim: Dim) -> Expr:
-    """Of `a(1)`, which stands for any size. No valid program asks for an assumed size."""
-    return add(op("neg", dim.lower), 2)
 
 
 class Designator:

@@ -33,7 +33,7 @@ def construct_end(nodes: list[Node], start: int) -> int:
     if not found or found[1]:
         return start + 1
     closing = f"$ompend{found[2]}"
-    if _ON_A_LOOP.match(text):
+    if _ON_A_LOOP.match(text) and not re.match(r"\$ompatomic.*capture", text):
         end = _next_end(nodes, start + 1)
         closes = end < len(nodes) and nodes[end].text.startswith(closing)
         # `end parallel` may as well be that of a region around a `parallel do`.

@@ -109,7 +109,7 @@ def hoist_reductions(owner: Node, outer: Scope) -> Hoisted | None:
             or (first_line != last_line and node.kind != "do")
         ):
             continue
-        if not _is_reached_first(node.text, start, end, outer):
+        if "'" in node.text[start:end] or not _is_reached_first(node.text, start, end, outer):
             continue
         if declaration := _declare(name, node.text[start:end], scope):
             calls[name], position = (start, end), end

@@ -25,7 +25,7 @@ _GLUED = re.compile(
 )
 _COUNTED_DO = re.compile(rf"do\d*,?({NAME})=(.*)")
 _IMPLIED_DO_START = re.compile(r"(?<![\w$])\((?!/)")
-_SHARED = ("dummy", "result", "common", "equivalence", "target", "pointer", "volatile")
+_SHARED = ("dummy", "result", "common", "equivalence", "target", "pointer", "asynchronous")
 
 
 def _free_names(text: str) -> set[str]:
@@ -171,7 +171,11 @@ class Liveness:
                 for name, selector in associations(node.text):
                     found |= {name, *names_in(selector)}
             elif node.kind == "block":
-                found |= construct_scope(node, node, self.scope).symbols.keys()
+                block = construct_scope(node, node, self.scope)
+                named = set().union(*map(mentions, walk(node.body)))
+                found |= block.symbols.keys() | {
+                    n for n in named if any(u.find(n) for u in block.uses)
+                }
         return found
 
     def _is_read_from(self, starts: list[Node], name: str, ignored: set[Node]) -> bool:
@@ -194,7 +198,9 @@ class Liveness:
         else:
             is_own = symbol.scope is scope and symbol.category == "variable"
             is_own = is_own and not symbol.has(*_SHARED) and name not in self._escaping
-        if not is_own or any(scope.is_marked(name, mark) for mark in ("namelist", "captured")):
+        if not is_own or any(
+            scope.is_marked(name, mark) for mark in ("namelist", "captured", "asynchronous")
+        ):
             return True
         if symbol.scope.kind == "block":
             return self._is_read_in_block(site, name)

@@ -14,6 +14,7 @@ Position = tuple[int, int]  # an index into the lines, and a column from zero
 
 _BLANKS = " \t\f\v"
 _PIECE = re.compile(r"""[^'"!;& \t\f\v]+|[ \t\f\v]+|.""")
+_HOLLERITH = re.compile(r"""(?:[^'"!]|'[^']*'|"[^"]*")*?[(,/]\s*(\d+)[hH]""")
 _FREE_DIRECTIVE = re.compile(r"\s*!(\$omp|\$acc|gcc\$)(&?)(.*)", re.IGNORECASE)
 _FIXED_DIRECTIVE = re.compile(r"[!c*](\$omp|\$acc|gcc\$)(.?)(.*)", re.IGNORECASE)
 _FREE_CONDITIONAL = re.compile(r"(\s*)!\$(?=[\s&])")
@@ -34,6 +35,15 @@ class Statement:
     def position_of(self, offset: int) -> Position:
         begins, (line, column) = next(run for run in reversed(self.runs) if run[0] <= offset)
         return line, column + offset - begins
+
+
+def _without_hollerith_marks(text: str) -> str:
+    """Hides what would pass for a comment, a string or a new statement in text such as `3Ha!b`."""
+    position = 0
+    while found := _HOLLERITH.match(text, position):
+        start, position = found.end(), found.end() + int(found[1])
+        text = text[:start] + re.sub("[!;'\"()]", "?", text[start:position]) + text[position:]
+    return text
 
 
 class _Reader:
@@ -135,7 +145,7 @@ class _Reader:
         if text[5:6] in ("", " ", "0"):
             self.finish()
             self.scan(text[:5], index, 0)
-        self.scan(text, index, 6)
+        self.scan(_without_hollerith_marks(text), index, 6)
 
     def read(self) -> list[Statement]:
         fixed = self.options.fixed_form

@@ -19,6 +19,7 @@ from kgbuild.frontend.fortran.succession import has_only_own_scalars, touches_no
 from kgbuild.frontend.fortran.symbols import Scope
 from kgbuild.frontend.fortran.text import NAME, SyntaxFault, leading_name, names_in
 from kgbuild.frontend.fortran.tree import Node, Unit, walk
+from kgbuild.frontend.fortran.values import unsupported
 from kgbuild.ir.build import integer_value
 from kgbuild.ir.nodes import Array, Space
 from kgbuild.ir.site import Planned, Region
@@ -126,6 +127,8 @@ class _Selector:
     def site(self, lowered: LoweredRegion, launcher_loops: bool = False) -> Site:
         nodes = lowered.nodes
         sharing = self.ending_with(nodes[-1])
+        if any("'" in loop.text for loop in sharing):
+            raise unsupported("the last statement of a DO WHILE on characters")
         for jump in (each for loop in sharing for each in jumps_to_terminal(loop)):
             if nodes[-1].kind == "do" and (jump.kind not in _PLAIN_JUMPS or "'" in jump.first.text):
                 reason = f"line {jump.first.line} jumps to the label that it ends at"

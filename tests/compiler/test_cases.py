@@ -1,0 +1,54 @@
+"""Small programs in `cases/`. The first line of each says what must hold."""
+
+from pathlib import Path
+
+import pytest
+
+CASES = sorted((Path(__file__).parent / "cases").iterdir())
+FLAGS = {
+    "indirect_uses": ["-fopenmp"],
+    "atomic_capture": ["-fopenmp"],
+    "simd_directive_alone": ["-fopenmp-simd"],
+}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+def test_case(port, case):
+    port(case.read_text(), name=case.name, flags=FLAGS.get(case.stem, []))
+
+
+def test_many_conditions_after_a_conditionally_set_scalar(port):
+    tests = "\n".join(f"    if (a(i) > {n}) b(i) = b(i) + {n}" for n in range(40))
+    port(f"""
+program main
+  integer :: a(60), b(60), i, t
+  a = [(i, i = 1, 60)]
+  b = 0
+  do i = 1, 60 ! device
+    if (a(i) > 10) t = 2 * a(i)
+{tests}
+    if (a(i) > 10) b(i) = b(i) + t
+  end do
+  print *, b
+end program
+""")
+
+
+def test_halves_of_a_computed_double_reach_memory_unchanged(port):
+    port("""
+program main
+  implicit none
+  real(8) :: x(50)
+  integer(8) :: bits(50)
+  integer :: low(50), high(50), i
+  integer(2) :: short(50)
+  x = [(i * 1234.567d0, i = 1, 50)]
+  do i = 1, 50 ! device
+    bits(i) = transfer(x(i) * 3 + 1, 0_8)
+    low(i) = int(transfer(x(i) * 5 + 1, 0_8), 4)
+    high(i) = int(shiftr(transfer(x(i) * 7 + 1, 0_8), 32), 4)
+    short(i) = int(transfer(real(x(i)) * 3 + 1, 0), 2)
+  end do
+  print *, bits, low, high, short
+end program
+""")
