@@ -12,7 +12,10 @@ from kgbuild.frontend.fortran.tree import Node
 
 
 def _may_lie_in_an_array(symbol: Symbol) -> bool:
-    return symbol.has("pointer", "target", "equivalence") or symbol.category == "associate"
+    return (
+        symbol.has("pointer", "target", "equivalence", "unsupported")
+        or symbol.category == "associate"
+    )
 
 
 def touches_no_array(node: Node, scope: Scope) -> bool:
