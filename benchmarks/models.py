@@ -1,6 +1,5 @@
 """Whole programs, timed from outside, against one core."""
 
-import os
 import sys
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -66,9 +65,9 @@ def tra_adv(setting: Setting) -> Figures:
     def run_model(program: Path, steps: int, env: Mapping[str, str], fields: bool) -> Run:
         output = program.with_name("output.dat")
         output.unlink(missing_ok=True)
-        if not fields:
-            output.symlink_to(os.devnull)
-        return run([program], program.parent, {**env, **extents, "IT": str(steps)})
+        # Its closing formatted output would take far longer than the steps.
+        settings = {**env, **extents, "IT": str(steps)}
+        return run([program], program.parent, settings, until_writing=None if fields else output)
 
     return _measure(
         setting,
@@ -79,9 +78,8 @@ def tra_adv(setting: Setting) -> Figures:
             run=run_model,
             read_fields=lambda folder: np.loadtxt(folder / "output.dat").reshape(1, -1),
             checked_steps=10,
-            # Its closing formatted output takes many seconds, so the long runs are very long.
-            plain_lengths=(2, 102) if setting.small else (2, 52),
-            ported_lengths=(2, 42) if setting.small else (2, 10002),
+            plain_lengths=(2, 102) if setting.small else (2, 22),
+            ported_lengths=(2, 42) if setting.small else (2, 3002),
         ),
     )
 

@@ -1,7 +1,9 @@
 """Builds and runs the programs that are measured."""
 
+import contextlib
 import json
 import os
+import select
 import shlex
 import subprocess
 import tempfile
@@ -9,6 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PROGRAMS = Path(__file__).with_name("programs")
@@ -34,27 +37,47 @@ class Run:
         return next((name for name, n in self.site_runs.items() if n and name != "host"), "host")
 
 
-def run(command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] | None = None) -> Run:
+def _stop_at_first_byte(process: subprocess.Popen[str], pipe: int) -> bool:
+    while process.poll() is None:
+        if select.select([pipe], [], [], 0.1)[0]:
+            process.terminate()
+            return True
+    return False
+
+
+def run(
+    command: Sequence[str | Path],
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    until_writing: Path | None = None,
+) -> Run:
+    """With `until_writing`, the run ends when the program starts to write that file."""
     words = [str(word) for word in command]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
         profile_path = Path(folder, "profile.json")
         environment = {**os.environ, **(env or {}), "KERNELGEN_PROFILE": str(profile_path)}
+        if until_writing:
+            os.mkfifo(until_writing)
+            pipe = os.open(until_writing, os.O_RDWR)
+            cleanup.callback(os.close, pipe)
         start = time.perf_counter()
-        result = subprocess.run(
-            words, cwd=cwd, env=environment, capture_output=True, text=True, errors="replace"
+        process = subprocess.Popen(
+            words, cwd=cwd, env=environment, stdout=PIPE, stderr=PIPE, text=True, errors="replace"
         )
+        was_stopped = until_writing and _stop_at_first_byte(process, pipe)
+        stdout, stderr = process.communicate()
         seconds = time.perf_counter() - start
         profile = json.loads(profile_path.read_text()) if profile_path.exists() else {}
-    if result.returncode:
-        output = (result.stdout + result.stderr)[-4000:]
-        raise BenchmarkError(f"`{shlex.join(words)}` gave status {result.returncode}\n{output}")
+    if process.returncode and not was_stopped:
+        output = (stdout + stderr)[-4000:]
+        raise BenchmarkError(f"`{shlex.join(words)}` gave status {process.returncode}\n{output}")
     site_runs: dict[str, int] = {}
     for site in profile.get("sites", []):
         for target, count in site["runs"].items():
             site_runs[target] = site_runs.get(target, 0) + count
     transfers = profile.get("transfers", {})
     copied = (transfers.get(key, 0) for key in ("to_device_bytes", "to_host_bytes"))
-    return Run(result.stdout, seconds, site_runs, *copied)
+    return Run(stdout, seconds, site_runs, *copied)
 
 
 def build(folder: Path, sources: Sequence[Path], flags: Sequence[str], ported: bool) -> Path:
