@@ -37,14 +37,18 @@ class _KernelWriter(LlvmWriter):
         return f"ptr addrspace(3) {name}"
 
     def bitcast(self, expr: Expr, target: Type) -> str:
-        if expr.type != F64:
+        if not expr.type.is_real:
             return super().bitcast(expr, target)
-        # Where PTX stores half of a register that holds a double, NVIDIA's assembler has
-        # converted the number instead. Unpacking first keeps LLVM from writing that.
-        value = self.typed(expr)
-        halves = (self.invoke(f"llvm.nvvm.d2i.{half}", "i32", [value]) for half in ("lo", "hi"))
-        low, high = (self.emit(f"zext i32 {half} to i64") for half in halves)
-        return self.emit(f"or i64 {low}, {self.emit(f'shl i64 {high}, 32')}")
+        # Where PTX stores part of a register that holds a real number, NVIDIA's assembler converts
+        # the number instead. Unpacking it first keeps LLVM from writing such a store.
+        value, half = self.typed(expr), target.bits // 2
+        if expr.type == F64:
+            parts = [self.invoke(f"llvm.nvvm.d2i.{part}", "i32", [value]) for part in ("lo", "hi")]
+        else:
+            pair = self.emit(f'call {{i16, i16}} asm "mov.b32 {{$0, $1}}, $2;", "=h,=h,f"({value})')
+            parts = [self.emit(f"extractvalue {{i16, i16}} {pair}, {n}") for n in (0, 1)]
+        low, high = (self.emit(f"zext i{half} {part} to {target}") for part in parts)
+        return self.emit(f"or {target} {low}, {self.emit(f'shl {target} {high}, {half}')}")
 
     def library_name(self, name: str) -> str:
         return f"__nv_{name}"

@@ -1,5 +1,6 @@
 """Small programs in `cases/`. The first line of each says what must hold."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -34,8 +35,8 @@ end program
 """)
 
 
-def test_halves_of_a_computed_double_reach_memory_unchanged(port):
-    port("""
+def test_parts_of_a_computed_real_reach_memory_unchanged(port):
+    result = port("""
 program main
   implicit none
   real(8) :: x(50)
@@ -52,3 +53,9 @@ program main
   print *, bits, low, high, short
 end program
 """)
+    # ptxas turns a narrow store of a real result into a conversion, which only a GPU would show.
+    for kernel in result.units[0].ptx.split(".entry"):
+        reals = set(re.findall(r"\.f(?:32|64)\s+(%\w+),", kernel))
+        stores = re.findall(r"st\.global\.b(\d+)\s+\[.*\], (%\w+);", kernel)
+        narrow = {r for bits, r in stores if int(bits) < (64 if r.startswith("%rd") else 32)}
+        assert not reals & narrow

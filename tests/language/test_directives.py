@@ -248,4 +248,4 @@ program main
   print *, a, total
 end program
 """
-    port(source, flags=flags, env=THREADS)
+    port(source, flags=flags, env={**THREADS, "ACC_DEVICE_TYPE": "host"})
