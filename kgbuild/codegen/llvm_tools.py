@@ -27,10 +27,10 @@ def parse(parts: list[str], machine: Machine) -> Module:
     return module
 
 
-def optimise(module: Module, machine: Machine, level: int) -> None:
-    options = llvm.create_pipeline_tuning_options(speed_level=level)
+def optimise(module: Module, machine: Machine) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = options.slp_vectorization = False
-    options.loop_unrolling = level > 1
+    options.loop_unrolling = True
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
 

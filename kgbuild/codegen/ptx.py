@@ -80,5 +80,5 @@ def to_ptx(source: str, libdevice: Path) -> str:
         for function in module.functions:
             if not function.is_declaration and function.name not in own:
                 function.linkage = "internal"
-    llvm_tools.optimise(module, machine, level=3)
+    llvm_tools.optimise(module, machine)
     return str(machine.emit_assembly(module))

@@ -26,5 +26,5 @@ class Type:
 
 
 BOOL = Type("bool", 1)
-I8, I16, I32, I64 = (Type("int", size) for size in (1, 2, 4, 8))
+I8, I32, I64 = (Type("int", size) for size in (1, 4, 8))
 F32, F64 = Type("real", 4), Type("real", 8)

@@ -35,6 +35,15 @@ class Lowering:
         # The enclosing constructs, each with the blocks that EXIT and CYCLE leave.
         self.constructs: list[tuple[Node, str, str]] = []
         self.openmp = OpenMp(lower)
+        self.with_targets: dict[str, Callable[[Node, Targets], None]] = {
+            "do": self._do,
+            "select": self._select,
+            "block": self._block,
+            "associate": self._associate,
+            "directive": self._directive,
+            "goto": self._goto,
+            "arithmetic-if": self._arithmetic_if,
+        }
 
     def sequence(self, nodes: list[Node], targets: Targets) -> None:
         grouped, position = [], 0
@@ -81,10 +90,8 @@ class Lowering:
             forall(node, self.assignments)
         elif kind == "if":
             self._if(node.branches, node.kind == "if", targets)
-        elif kind in ("do", "select", "block", "associate", "directive", "goto"):
-            getattr(self, f"_{kind}")(node, targets)
-        elif kind == "arithmetic-if":
-            self._arithmetic_if(node, targets)
+        elif kind in self.with_targets:
+            self.with_targets[kind](node, targets)
         elif kind in ("exit", "cycle"):
             self._leave(node)
         elif kind == "call":
