@@ -2,7 +2,7 @@
 
 import re
 
-from kgbuild.frontend.fortran.text import NAME, names_in, take_group
+from kgbuild.frontend.fortran.text import names_in, take_group
 from kgbuild.frontend.fortran.tree import Node, walk
 
 _CONSTRUCT = re.compile(
@@ -74,10 +74,8 @@ def private_names(directive: Node, governed: list[Node]) -> tuple[set[str], set[
     inside = list(walk(governed))
     private, copied = (clause_names(directive, clause) for clause in ("private", "firstprivate"))
     if is_region(directive):
-        headers = (re.match(rf"do\d*,?({NAME})=", n.text) for n in inside if n.kind == "do")
-        private |= (
-            {found[1] for found in headers if found} - clause_names(directive, "shared") - copied
-        )
+        counters = {node.counter for node in inside if node.counter}
+        private |= counters - clause_names(directive, "shared") - copied
     clauses = (
         clause_names(n, "lastprivate") for n in (directive, *inside) if n.kind == "directive"
     )

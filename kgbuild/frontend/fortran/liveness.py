@@ -23,7 +23,6 @@ from kgbuild.frontend.fortran.tree import Node, Unit, walk
 _GLUED = re.compile(
     r"call|goto|return|errorstop|stop|print\d*|read\d*|rewind|backspace|endfile|flush|pause"
 )
-_COUNTED_DO = re.compile(rf"do\d*,?({NAME})=(.*)")
 _IMPLIED_DO_START = re.compile(r"(?<![\w$])\((?!/)")
 _SHARED = ("dummy", "result", "common", "equivalence", "target", "pointer", "asynchronous")
 
@@ -83,8 +82,8 @@ def _uses_and_definition(node: Node) -> tuple[set[str], str | None]:
         target, value = split_assignment(node.text)
         if re.fullmatch(NAME, target):
             return _free_names(value), target
-    elif node.kind == "do" and (header := _COUNTED_DO.match(node.text)):
-        return names_in(header[2]), header[1]
+    elif node.counter:
+        return names_in(node.text.partition("=")[2]), node.counter
     elif node.kind == "deallocate":
         return names_in(",".join(re.findall(r"\(.*", node.text.partition("(")[2]))), None
     elif node.kind == "directive":
@@ -129,7 +128,7 @@ class Liveness:
             again = following
             if node.kind == "do":
                 # A counted loop does not evaluate its header again, but a DO WHILE does.
-                again = [*following, *(starts if _COUNTED_DO.match(node.text) else [node])]
+                again = [*following, *(starts if node.counter else [node])]
             self.again[node] = again
             for _, inner in node.branches:
                 self._link(inner, again, [*around, node], hidden)

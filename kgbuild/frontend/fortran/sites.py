@@ -266,11 +266,8 @@ class _Selector:
 
     def is_swept(self, node: Node) -> bool:
         """Whether a host loop runs over the elements that this statement assigns."""
-        counters = (re.match(rf"do\d*,?({NAME})=", loop.text) for loop in self.loops[-1:])
         sides = _assignment(node)
-        return bool(sides) and any(
-            found and found[1] in names_in(sides[0]) for found in counters if sides
-        )
+        return bool(sides and self.loops and self.loops[-1].counter in names_in(sides[0]))
 
     def single_element(self, node: Node, scope: Scope) -> bool:
         if (

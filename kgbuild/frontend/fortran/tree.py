@@ -43,6 +43,12 @@ class Node:
         return self.branches[0][1]
 
     @property
+    def counter(self) -> str | None:
+        """The variable of a counted DO loop."""
+        found = re.match(rf"do\d*,?({NAME})=", self.text) if self.kind == "do" else None
+        return found[1] if found else None
+
+    @property
     def terminal_label(self) -> int | None:
         found = re.match(r"do(\d+)", self.text) if self.kind == "do" else None
         return int(found[1]) if found else None
