@@ -37,11 +37,14 @@ class Run:
         return next((name for name, n in self.site_runs.items() if n and name != "host"), "host")
 
 
-def _stop_at_first_byte(process: subprocess.Popen[str], pipe: int) -> bool:
+def _stop_when_blocked(process: subprocess.Popen[str], pipe: int) -> bool:
+    """A full pipe holds every run at the same place, so all have fetched the same data."""
     while process.poll() is None:
-        if select.select([pipe], [], [], 0.1)[0]:
+        if not select.select([], [pipe], [], 0)[1]:
+            time.sleep(0.3)  # for it to fill its own buffer too; the same in every run
             process.terminate()
             return True
+        time.sleep(0.001)
     return False
 
 
@@ -64,7 +67,7 @@ def run(
         process = subprocess.Popen(
             words, cwd=cwd, env=environment, stdout=PIPE, stderr=PIPE, text=True, errors="replace"
         )
-        was_stopped = until_writing and _stop_at_first_byte(process, pipe)
+        was_stopped = until_writing and _stop_when_blocked(process, pipe)
         stdout, stderr = process.communicate()
         seconds = time.perf_counter() - start
         profile = json.loads(profile_path.read_text()) if profile_path.exists() else {}
