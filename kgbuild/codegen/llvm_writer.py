@@ -24,10 +24,10 @@ from kgbuild.ir.nodes import (
     Store,
     Var,
 )
-from kgbuild.ir.operations import COMPARISONS, EXACT_REAL, LIBRARY, PORTABLE_ORIGINALS
+from kgbuild.ir.operations import COMPARISONS, EXACT_REAL, LIBRARY, OWN_ORIGINALS
 from kgbuild.ir.types import BOOL, Type
 from kgbuild.ir.walk import subexpressions
-from kgbuild.maths.routines import Routine, routine
+from kgbuild.maths.routines import Routine, routine_for
 
 _INTEGER = {
     "add": "add", "sub": "sub", "mul": "mul", "div": "sdiv", "rem": "srem", "shl": "shl",
@@ -338,8 +338,8 @@ class LlvmWriter:
             return self.emit(f"xor {typed[0]}, 1")
         if name in LIBRARY or name == "ldexp":
             return self.invoke(self.library_name(name + "f" * (expr.type.size == 4)), type, typed)
-        if name in PORTABLE_ORIGINALS:
-            callee = routine(PORTABLE_ORIGINALS[name], expr.type)
+        if name in OWN_ORIGINALS:
+            callee = routine_for(name, expr.type)
             RoutineWriter(callee, self.declarations, "internal").define()
             return self.emit(f"call {type} @{callee.function.name}({', '.join(typed)})")
         if name == "powi":

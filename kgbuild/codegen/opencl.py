@@ -31,9 +31,9 @@ from kgbuild.ir.nodes import (
     Store,
     Var,
 )
-from kgbuild.ir.operations import PORTABLE_ORIGINALS
+from kgbuild.ir.operations import OWN_ORIGINALS
 from kgbuild.ir.types import BOOL, Type
-from kgbuild.maths.routines import routine
+from kgbuild.maths.routines import on_a_device, routine_for
 
 _PREAMBLE = """#pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
@@ -203,8 +203,9 @@ class _Writer:
         return self._apply(expr, [self._value(arg, depth + 1) for arg in expr.args])
 
     def _apply(self, expr: Op, args: list[str]) -> str:
-        if expr.name in PORTABLE_ORIGINALS:
-            callee = routine(PORTABLE_ORIGINALS[expr.name], expr.type)
+        expr = on_a_device(expr)
+        if expr.name in OWN_ORIGINALS:
+            callee = routine_for(expr.name, expr.type)
             _Writer(callee.function, self.helpers).define(callee.result)
             return f"{callee.function.name}({', '.join(args)})"
         if _is_narrow_negation(expr):

@@ -14,6 +14,7 @@ from kgbuild.codegen.llvm_writer import LlvmWriter
 from kgbuild.ir.lines import SourceLine, source_line
 from kgbuild.ir.nodes import Array, Call, Expr, Function, Op, Space, Stmt
 from kgbuild.ir.types import F64, I64, Type
+from kgbuild.maths.routines import on_a_device
 
 # The driver compiles this for any later device.
 _ARCHITECTURE, _PTX_VERSION = "sm_70", "+ptx70"
@@ -84,6 +85,9 @@ class _KernelWriter(LlvmWriter):
             parts = [self.emit(f"extractvalue {{i16, i16}} {pair}, {n}") for n in (0, 1)]
         low, high = (self.emit(f"zext i{half} {part} to {target}") for part in parts)
         return self.emit(f"or {target} {low}, {self.emit(f'shl {target} {high}, {half}')}")
+
+    def arithmetic(self, expr: Op, type: str) -> str:
+        return super().arithmetic(on_a_device(expr), type)
 
     def library_name(self, name: str) -> str:
         return f"__nv_{name}"

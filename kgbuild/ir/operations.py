@@ -22,7 +22,9 @@ PORTABLE = {
         *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     )
 }
-PORTABLE_ORIGINALS = {own: name for name, own in PORTABLE.items()}
+# Those that it defines again for a device's real64.
+FUSED = {name: f"fused_{name}" for name in ("exp", "log", "pow")}
+OWN_ORIGINALS = {own: name for name, own in (*PORTABLE.items(), *FUSED.items())}
 
 # Exact on every target. `round` takes halves away from zero.
 EXACT_REAL = {"sqrt": 1, "floor": 1, "ceil": 1, "trunc": 1, "round": 1, "copysign": 2, "fma": 3}
@@ -36,7 +38,7 @@ UNIFORM = {
     # These give their argument, and mark it for `transform/ordering` and `transform/portable`.
     **dict.fromkeys(("in_order", "varying"), 1),
     **LIBRARY,
-    **{own: LIBRARY[name] for name, own in PORTABLE.items()},
+    **{own: LIBRARY[name] for own, name in OWN_ORIGINALS.items()},
     **EXACT_REAL,
 }
 

@@ -1,1 +1,1 @@
-"""Maths functions in the IR, which give the same bits on the host and on every target."""
+"""Maths functions in the IR, for results that the libraries of the targets would not share."""

@@ -89,3 +89,17 @@ def pieces(value: Fraction, bits: int, count: int) -> list[float]:
         found.append(int(value * 2 ** (bits * number)) / 2 ** (bits * number))
         value -= Fraction(found[-1])
     return [*found, float(value)]
+
+
+def economised(series: list[Fraction], low: float, high: float, count: int) -> list[float]:
+    """A polynomial of `count` terms that stays close to a longer one between two limits."""
+    middle, radius = Fraction(high + low) / 2, Fraction(high - low) / 2
+    chebyshev = [[Fraction(1)], [-middle / radius, 1 / radius]]
+    while len(chebyshev) < len(series):
+        older, last = chebyshev[-2:]
+        terms = zip([0, *last], [*last, 0], [*older, 0, 0], strict=True)
+        chebyshev.append([2 * (up - middle * own) / radius - back for up, own, back in terms])
+    while len(series) > count:
+        least = chebyshev[len(series) - 1]
+        series = [a - b * series[-1] / least[-1] for a, b in zip(series, least, strict=True)][:-1]
+    return list(map(float, series))

@@ -10,30 +10,30 @@ from kgbuild.ir.types import F64
 from kgbuild.maths import constants
 from kgbuild.maths.numbers import Pair, Real, exact_sum, ordered_sum, polynomial, series
 
-_LOG_2 = constants.log(Fraction(2))
-_LOG_2_PIECES = constants.pieces(_LOG_2, 40, 2)
-_BEYOND_RANGE = 760.0  # the exponential of this overflows, and its reciprocal vanishes
+LOG_2 = constants.log(Fraction(2))
+LOG_2_PIECES = constants.pieces(LOG_2, 40, 2)
+BEYOND_RANGE = 760.0  # the exponential of this overflows, and its reciprocal vanishes
 _NEGLIGIBLE = 2.0**-28  # the square of anything less is lost beside 1
 
 
 def _reduce(x: Real, correction: Real | None = None) -> tuple[Pair, Expr]:
     """x + correction as a small rest, and a multiple of log 2."""
-    code, limited = x.code, x.within(_BEYOND_RANGE)
-    steps, exponent = (limited * float(1 / _LOG_2)).nearest_integer()
-    low = steps * -_LOG_2_PIECES[1]
+    code, limited = x.code, x.within(BEYOND_RANGE)
+    steps, exponent = (limited * float(1 / LOG_2)).nearest_integer()
+    low = steps * -LOG_2_PIECES[1]
     if correction:
         low = low + code.choose(limited.equals(x), correction, 0)
-    return exact_sum(limited - steps * _LOG_2_PIECES[0], low), exponent
+    return exact_sum(limited - steps * LOG_2_PIECES[0], low), exponent
 
 
 def _exp(x: Real, correction: Real | None = None) -> Real:
     r, exponent = _reduce(x, correction)
     rest = r.hi * r.hi * polynomial(r.hi, [Fraction(1, factorial(n)) for n in range(2, 15)])
     head = ordered_sum(x.code.real(1), r.hi)
-    return _times_two_to(head.hi + (rest + (head.lo + r.lo * head.hi)), exponent)
+    return times_two_to(head.hi + (rest + (head.lo + r.lo * head.hi)), exponent)
 
 
-def _times_two_to(x: Real, exponent: Expr) -> Real:
+def times_two_to(x: Real, exponent: Expr) -> Real:
     half = x.code.let(op("sar", exponent, 1))
     return x * x.code.power_of_two(half) * x.code.power_of_two(op("sub", exponent, half))
 
@@ -52,7 +52,7 @@ def _precise_log(x: Real, precise_terms: int) -> Pair:
     steps = code.real(cast(op("sub", exponent, select(is_subnormal, const(54), ZERO)), F64))
     s = (m - 1).alone() / exact_sum(m, code.real(1))
     odd_terms = series(s * s, [Fraction(2, 2 * n + 1) for n in range(14)], precise_terms)
-    return Pair(steps * _LOG_2_PIECES[0], steps * _LOG_2_PIECES[1]) + s * odd_terms
+    return Pair(steps * LOG_2_PIECES[0], steps * LOG_2_PIECES[1]) + s * odd_terms
 
 
 def _is_ordinary(x: Real) -> Expr:
@@ -79,22 +79,28 @@ def _is_integer(size: Real) -> Expr:
     return size.code.let(any_of([size > 2.0**52 - 0.5, ((size + 2.0**52) - 2.0**52).equals(size)]))
 
 
-def power(x: Real, y: Real) -> Real:
+def with_special_powers(x: Real, y: Real, of_size: Real) -> Real:
+    """`of_size` is |x|**y, wherever x is finite and not zero."""
     code, size = x.code, abs(x)
     is_ordinary = _is_ordinary(size)
-    product = _precise_log(code.choose(is_ordinary, size, 1), 3) * y.within(2.0**900).alone()
     extreme = code.choose(op("eq", size.equals(0), y < 0), inf, 0)
-    value = code.choose(is_ordinary, _exp(product.hi, product.lo), extreme)
+    value = code.choose(is_ordinary, of_size, extreme)
     is_whole = _is_integer(abs(y))
     is_odd = all_of([is_whole, op("not", _is_integer(abs(y) * 0.5))])
     value = code.choose(all_of([x.is_negative(), is_odd]), -value, value)
-    # Compilers replace these powers where they know the exponent.
-    value = code.choose(y.equals(2), x * code.choose(y.equals(2), x, 1), value)
-    value = code.choose(y.equals(-1), code.real(1) / code.choose(y.equals(-1), x, 1), value)
     is_undefined = any_of(
         [x.is_nan(), y.is_nan(), all_of([x < 0, is_ordinary, op("not", is_whole)])]
     )
     return code.choose(any_of([x.equals(1), y.equals(0)]), 1, code.choose(is_undefined, nan, value))
+
+
+def power(x: Real, y: Real) -> Real:
+    code, size = x.code, abs(x)
+    product = _precise_log(code.choose(_is_ordinary(size), size, 1), 3) * y.within(2.0**900).alone()
+    value = with_special_powers(x, y, _exp(product.hi, product.lo))
+    # Compilers replace these powers where they know the exponent.
+    value = code.choose(y.equals(2), x * code.choose(y.equals(2), x, 1), value)
+    return code.choose(y.equals(-1), code.real(1) / code.choose(y.equals(-1), x, 1), value)
 
 
 def _both_ways(x: Real) -> tuple[Pair, Pair, Expr]:
@@ -107,13 +113,13 @@ def _both_ways(x: Real) -> tuple[Pair, Pair, Expr]:
 
 def sinh(x: Real) -> Real:
     rising, falling, exponent = _both_ways(x)
-    size = _times_two_to((rising - falling).hi, op("sub", exponent, 1))
+    size = times_two_to((rising - falling).hi, op("sub", exponent, 1))
     return x.code.choose(abs(x) < _NEGLIGIBLE, x, size.with_sign_of(x))
 
 
 def cosh(x: Real) -> Real:
     rising, falling, exponent = _both_ways(x)
-    return _times_two_to((rising + falling).hi, op("sub", exponent, 1))
+    return times_two_to((rising + falling).hi, op("sub", exponent, 1))
 
 
 def tanh(x: Real) -> Real:

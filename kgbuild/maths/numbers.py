@@ -3,15 +3,15 @@ multiply-add, and every operation is one that all targets round alike."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from kgbuild.ir.build import bitcast, const, fresh, op, select
-from kgbuild.ir.nodes import Assign, Const, Expr, Stmt, Var
+from kgbuild.ir.nodes import Assign, Const, Expr, If, Stmt, Var
 from kgbuild.ir.types import F64, I64
 
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
+ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
 
 
 class Code:
@@ -40,6 +40,18 @@ class Code:
         return Pair(
             self.choose(test, then.hi, otherwise.hi), self.choose(test, then.lo, otherwise.lo)
         )
+
+    def unless(self, is_usual: Expr, usual: Real, rare: Callable[[], Real]) -> Real:
+        """The rare value is worked out in a branch."""
+        result, outer = fresh("t", F64), self.body
+        self.body = []
+        value = rare()
+        outer += [
+            Assign(result, usual.expr),
+            If(op("not", is_usual), (*self.body, Assign(result, value.expr))),
+        ]
+        self.body = outer
+        return Real(self, result)
 
     def power_of_two(self, exponent: Expr) -> Real:
         return self.real(bitcast(op("shl", op("add", exponent, 1023), 52), F64))
@@ -99,9 +111,9 @@ class Real:
 
     def nearest_integer(self) -> tuple[Real, Expr]:
         """In both types, for magnitudes below 2**51."""
-        shifted = self + _ROUNDER
-        number = op("sub", shifted.bits(), self.code.real(_ROUNDER).bits())
-        return shifted - _ROUNDER, self.code.let(number)
+        shifted = self + ROUNDER
+        number = op("sub", shifted.bits(), self.code.real(ROUNDER).bits())
+        return shifted - ROUNDER, self.code.let(number)
 
     def halves(self) -> tuple[Real, Real]:
         high = self.code.real(bitcast(op("bit_and", self.bits(), -(1 << 27)), F64))

@@ -1,10 +1,10 @@
-"""The maths functions of --reproducible, against quadruple precision and the C library."""
+"""Our own maths functions, against quadruple precision and the C library."""
 
 from fractions import Fraction
 
 import pytest
 
-from kgbuild.ir.operations import LIBRARY, PORTABLE
+from kgbuild.ir.operations import FUSED, LIBRARY, PORTABLE
 from kgbuild.maths.constants import PRECISE
 from support.commands import run, write_files
 
@@ -107,6 +107,29 @@ def test_each_function_is_within_a_unit_in_the_last_place(tmp_path, kind):
     errors = {name: float(worst) for name, worst in map(str.split, lines)}
     assert errors.keys() == PORTABLE.keys()
     assert max(errors.values()) < (0.501 if kind == 4 else 0.7), errors
+
+
+_ON_DEVICE = """
+  do i = 1, count ! device
+    found(i) = {own}
+  end do
+  print *, '{name}', maxval([(units_off(found(i), {exact}), i = 1, count)]), &
+    sum([(merge(1.0, 0.0, units_off(found(i), {exact}) > 0.5), i = 1, count)])
+"""
+
+
+def test_devices_round_exp_log_and_pow_nearly_as_well_as_the_host(port):
+    wide = ("real(x(i), 16)", "real(y(i), 16)")
+    checks = (
+        _ON_DEVICE.format(name=name, own=_call(name, "x(i)", "y(i)"), exact=_call(name, *wide))
+        for name in FUSED
+    )
+    head = _HEAD.format(kind=8).replace("real(8) :: worst", "real(8) :: found(count)")
+    result = port(head + "".join(checks) + "end program\n", atol=6000)
+    for target in result.profiles:
+        rows = [line.split() for line in result.runs[target].stdout.splitlines()]
+        assert [name for name, _, _ in rows] == list(FUSED)
+        assert all(float(worst) < 0.7 and float(wrong) < 15 for _, worst, wrong in rows), rows
 
 
 def test_constants_are_rounded_as_gfortran_rounds_them(tmp_path):

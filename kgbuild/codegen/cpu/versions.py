@@ -6,10 +6,10 @@ from kgbuild.analysis import effects
 from kgbuild.codegen.cpu.blocking import has_long_loop
 from kgbuild.codegen.cpu.function import CpuKernel
 from kgbuild.ir.nodes import Body, For, If, Op
-from kgbuild.ir.operations import LIBRARY, PORTABLE_ORIGINALS
+from kgbuild.ir.operations import LIBRARY, OWN_ORIGINALS
 from kgbuild.ir.walk import expressions, loops, statements
 
-_FUNCTIONS = {*LIBRARY, *PORTABLE_ORIGINALS}
+_FUNCTIONS = {*LIBRARY, *OWN_ORIGINALS}
 _ARITHMETIC_FOR_WIDE_VECTORS = 24  # real operations in a loop; with fewer, memory sets the pace
 # In statements. Beyond these LLVM takes minutes, and a timeout would cost the GPU's kernel too.
 _LARGEST_WIDE, _LARGEST_VECTORISED = 3000, 5000
