@@ -4,6 +4,7 @@
 #include "device.h"
 #include "learnt.h"
 #include "moving.h"
+#include "pace.h"
 
 /* Seconds. */
 #define STARTING_THE_THREADS 2e-3
@@ -54,6 +55,8 @@ static kg_place choose_by_cost(kg_site *site, const kg_binding *binding, const k
         return KG_ON_DEVICE;
     if (forecast.home == KG_ON_CPU && work->threads > 1 &&
         !threads_have_earned_their_start(&forecast))
+        return KG_ON_HOST;
+    if (kg_pace_bars_threads(site, work, &forecast))
         return KG_ON_HOST;
     return kg_speeds_home_or_trial(record, work, &forecast);
 }

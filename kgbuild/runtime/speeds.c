@@ -7,7 +7,7 @@
 #define CPU_LAUNCH 1.5e-6
 #define SAVED_BYTE 0.2e-9
 #define LONG_RUN 1e-3 /* beside which the threads' overheads are nothing */
-#define SHORTEST_TIMED 2e-6
+#define SHORTEST_TIMED 0.25e-6 /* by the model: a loop that strides can take fifty times as long */
 #define SHORTEST_TIMED_ON_DEVICE 50e-6
 
 /* Threads also cost the host's later code some of its cache, which no timing of theirs shows. */
