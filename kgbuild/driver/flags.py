@@ -9,7 +9,7 @@ from typing import Any
 from kgbuild.driver.errors import UnsupportedFlag
 from kgbuild.driver.f951 import F951Command
 from kgbuild.driver.flang import FlangCommand
-from kgbuild.frontend.fortran.options import FortranOptions
+from kgbuild.frontend.fortran.options import Automatics, FortranOptions
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,22 @@ def fortran_options(command: F951Command, reproducible: bool = False) -> Fortran
         module_dirs=(Path(), *searched),
         intrinsic_module_dirs=tuple(Path(folder.removeprefix("=")) for folder in intrinsic),
     )
+
+
+def automatics_of(command: F951Command, options: FortranOptions) -> Automatics:
+    names = [flag.name for flag in command.flags]
+    is_for_speed = any(name.startswith("-O") for name in names) and options.multiplies_powers_out
+    if (
+        isinstance(command, FlangCommand)
+        or not is_for_speed
+        or options.all_saved
+        or options.checks_host_code
+        or any(name.startswith(("-finit-", "-fmax-stack-var-size=")) for name in names)
+    ):
+        return Automatics.UNMOVABLE
+    levels = [name == "-Ofast" for name in names if name.startswith("-O")]
+    asked = [name == "-fstack-arrays" for name in names if name.endswith("stack-arrays")]
+    return Automatics.STACK if (asked or levels)[-1] else Automatics.HEAP
 
 
 def may_realign_statics(command: F951Command) -> bool:

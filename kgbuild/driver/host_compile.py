@@ -32,7 +32,12 @@ _STDIN = "/proc/self/fd/0"
 
 
 def compile_host_source(
-    command: F951Command, text: bytes, options: FortranOptions, work: Path, plain: str
+    command: F951Command,
+    text: bytes,
+    options: FortranOptions,
+    work: Path,
+    plain: str,
+    keeps_stack_arrays: bool,
 ) -> str:
     _check_standard_is_dispensable(command, work)
     folder = work / "host"
@@ -46,7 +51,9 @@ def compile_host_source(
         Flag("-w"),
         Flag("-ffixed-form" if options.fixed_form else "-ffree-form"),
         Flag("-frealloc-lhs" if options.realloc_lhs else "-fno-realloc-lhs"),
-        Flag("-fno-stack-arrays"),  # arrays on the stack cannot stay on the device
+        Flag("-fcray-pointer"),  # see `host_automatics`
+        # Arrays on the stack cannot stay on the device.
+        Flag("-fstack-arrays" if keeps_stack_arrays else "-fno-stack-arrays"),
     ]
     output = work / "host.s"
     for first in ([], [Flag(WIDER_LIMIT)]):

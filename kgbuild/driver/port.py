@@ -11,6 +11,7 @@ from kgbuild.driver.settings import debugging
 from kgbuild.frontend.fortran.choices import Choices, Chosen
 from kgbuild.frontend.fortran.ensembles import host_code
 from kgbuild.frontend.fortran.ensembles.marks import check_all_taken, with_marks
+from kgbuild.frontend.fortran.host_automatics import place_automatics
 from kgbuild.frontend.fortran.host_call import (
     GATE_SYMBOL,
     HostCall,
@@ -21,7 +22,7 @@ from kgbuild.frontend.fortran.host_call import (
 from kgbuild.frontend.fortran.host_source import HostSource
 from kgbuild.frontend.fortran.host_twins import Gate, Twins
 from kgbuild.frontend.fortran.lines import read_lines
-from kgbuild.frontend.fortran.options import FortranOptions
+from kgbuild.frontend.fortran.options import Automatics, FortranOptions
 from kgbuild.frontend.fortran.packing import find_packed_calls, in_source_terms, with_packing
 from kgbuild.frontend.fortran.procedures import Procedure, procedures_of
 from kgbuild.frontend.fortran.reader import Statement, read_statements
@@ -53,6 +54,7 @@ class PortRequest:
     excluded_procedures: frozenset[str] = frozenset()  # in lower case
     choices: Choices = _NO_CHOICES
     cuda_architectures: frozenset[str] = frozenset()
+    automatics: Automatics = Automatics.UNMOVABLE
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class PortedUnit:
     sites: tuple[SiteRecord, ...] = ()
     waiting: tuple[WaitingRecord, ...] = ()
     host_source: bytes = b""  # to compile with -fpreprocessed; INCLUDE lines are expanded
+    keeps_stack_arrays: bool = False  # as no large automatic array is left to that flag
     assembly: str = ""  # to append to the host source's: launchers, tables, PTX and OpenCL C
     # The host source defines this symbol; the driver makes it local to the object.
     gate_symbol: str = ""
@@ -229,6 +232,14 @@ class _Porter:
     def run(self, procedures: list[Procedure]) -> PortedUnit:
         selection, request = self.selection, self.request
         sized: dict[Site, Gate] = {}
+        # An ensemble's state is found by name.
+        has_ensemble = any(site.is_ensemble for site in selection.sites)
+        keeps_stack_arrays = not has_ensemble and place_automatics(
+            procedures,
+            {site.lowered.scope.procedure for site in selection.sites},
+            request.automatics,
+            self.editor,
+        )
         if selection.unsaved:
             self.source.save(*selection.unsaved)
         for site in selection.sites:
@@ -248,7 +259,7 @@ class _Porter:
                 self.source.add(site, call.lines, skip_label, call.check)
             sized[site] = Gate(self.gates[site], call.size)
         for procedure in procedures:
-            self.twins.add(procedure, sized)
+            self.twins.add(procedure, sized, keeps_stack_arrays)
         unit = PortedUnit(selection.in_order(), self.packed)
         if not self.gates:
             return unit
@@ -258,6 +269,7 @@ class _Porter:
             unit,
             waiting=tuple(self.waiting),
             host_source=self.editor.render(request.path, modules),
+            keeps_stack_arrays=keeps_stack_arrays,
             assembly=OPTIONAL_CALLS
             + default_launchers(name, self.waiting, GATE_SYMBOL)
             + self.drivers,

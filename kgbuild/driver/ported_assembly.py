@@ -17,7 +17,7 @@ from kgbuild.driver.c_flags import is_c
 from kgbuild.driver.errors import UnsupportedFlag
 from kgbuild.driver.exception_flags import mark_if_reading_flags, watches_exceptions
 from kgbuild.driver.f951 import F951Command
-from kgbuild.driver.flags import fortran_options, may_realign_statics
+from kgbuild.driver.flags import automatics_of, fortran_options, may_realign_statics
 from kgbuild.driver.flang import FlangCommand
 from kgbuild.driver.host_compile import compile_host_source
 from kgbuild.driver.installation import find_libdevice
@@ -148,6 +148,7 @@ def _port(
         libdevice=find_libdevice(),
         excluded_procedures=settings.excluded_procedures,
         choices=_choices(command.user_source(), settings),
+        automatics=automatics_of(command, options),
         cuda_architectures=settings.cuda_architectures or frozenset(),
     )
     cache = UnitCache.for_fortran(command, request, plain)
@@ -159,7 +160,9 @@ def _port(
             is_fixed, gates = options.fixed_form, unit.gate_symbol
             host = command.compile_host_source(unit.host_source, is_fixed, gates, work)
         else:
-            host = compile_host_source(command, unit.host_source, options, work, plain)
+            host = compile_host_source(
+                command, unit.host_source, options, work, plain, unit.keeps_stack_arrays
+            )
         host = restore_library_options(join_twins(host), plain)
         assembly = append_launchers(host, unit.assembly, unit.gate_symbol)
     return unit, assembly, lambda: cache.put(unit, assembly)

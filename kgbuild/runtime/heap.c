@@ -27,8 +27,11 @@ static size_t block_count;
 
 /* The calls of malloc whose blocks have been freed before. Forgetting one only costs time. */
 typedef struct {
-    uintptr_t origin;
+    _Atomic uintptr_t origin;
     bool reached_device;
+    /* Blocks of one size that were freed in a row, all since this run on the device. */
+    _Atomic size_t idle_count, idle_bytes;
+    _Atomic uint64_t idle_since;
 } history;
 
 static history *history_slot(uintptr_t origin) {
@@ -37,6 +40,31 @@ static history *history_slot(uintptr_t origin) {
     for (int tries = 0; tries < 8 && table[index].origin && table[index].origin != origin; tries++)
         index = (index + 1) % KG_COUNT(table);
     return &table[index];
+}
+
+/* A block takes the lock, and ten times as long as malloc. That shows in a routine with modest
+ * work arrays that the host calls again and again, all the more from many threads. */
+enum { IDLE_BLOCKS_BEFORE_SPARING = 1024 };
+
+static bool is_spared(uintptr_t origin, size_t bytes) {
+    const history *past = history_slot(origin);
+    return past->origin == origin && past->idle_count >= IDLE_BLOCKS_BEFORE_SPARING &&
+           past->idle_bytes == bytes && bytes <= LARGEST_SMALL_BLOCK &&
+           past->idle_since == __atomic_load_n(&kg_run_number, __ATOMIC_RELAXED);
+}
+
+static void remember(const kg_block *block) {
+    history *past = history_slot(block->origin);
+    bool is_known = past->origin == block->origin;
+    bool is_idle = is_known && past->idle_since == kg_run_number &&
+                   past->idle_bytes == kg_size(block->data);
+    past->reached_device = block->last_run || (is_known && past->reached_device);
+    past->idle_count = is_idle ? past->idle_count + 1 : 0;
+    if (!is_idle) {
+        past->origin = block->origin;
+        past->idle_bytes = kg_size(block->data);
+        past->idle_since = kg_run_number;
+    }
 }
 
 /* Also rounds `bytes` up to the size of its class. */
@@ -133,7 +161,7 @@ static void place_data(kg_block *block, size_t bytes, size_t alignment) {
 }
 
 void *kg_heap_allocate(size_t bytes, size_t alignment, bool zeroed, uintptr_t origin) {
-    if (bytes > LARGEST_ALLOCATION)
+    if (bytes > LARGEST_ALLOCATION || is_spared(origin, bytes))
         return NULL;
     size_t capacity = bytes + (bytes >= SMALLEST_COLOURED ? 4 * KG_KIB : 0);
     size_t class = class_of(&capacity);
@@ -166,9 +194,7 @@ void kg_heap_free(kg_block *block) {
     kg_lock();
     kg_holds_drop(block);
     bool mirrored = block->buffer && !block->is_mapped;
-    history *past = history_slot(block->origin);
-    *past = (history){block->origin,
-                      block->last_run || (past->origin == block->origin && past->reached_device)};
+    remember(block);
     block->host_touched |= kg_pages_count(block, block->pages, KG_PAGE_HOST) > 0;
     /* A block that the device did not use this time is left as the host had it. */
     if (mirrored && (block->last_run || kg_pages_count(block, block->pages, KG_PAGE_DEVICE)))

@@ -8,7 +8,9 @@ MIB = 1 << 20
 PAGE = 4096
 
 
-@pytest.mark.parametrize("scenario", ["heap_steps", "static_steps", "automatic_arrays"])
+@pytest.mark.parametrize(
+    "scenario", ["heap_steps", "static_steps", "automatic_arrays", "work_array_after_idling"]
+)
 def test_a_steady_step_only_launches(program: Program, scenario: str) -> None:
     assert program.per_step(scenario) == {}
 

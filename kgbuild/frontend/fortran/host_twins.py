@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE
+from kgbuild.frontend.fortran.host_automatics import NUMERIC, automatic_arrays
 from kgbuild.frontend.fortran.host_call import GATE_MODULE, GATES, is_quiet
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.naming import called_names
@@ -31,7 +32,6 @@ _KINDS = frozenset((
     "forall", "forall-statement", "select", "continue", "exit", "cycle", "goto", "arithmetic-if",
     "return", "stop", "errorstop", "write", "print",
 ))  # fmt: skip
-_NUMERIC = ("integer", "real", "complex", "logical")
 _HARMLESS_INTRINSICS = ("size", "lbound", "ubound", "min", "max", "mod", "abs", "int", "real")
 _MAY_BE_MISSING = ("optional", "pointer", "allocatable")
 _HEADER = re.compile(rf"{NAME}(?:\(([\w$,]*)\))?(?:result\(({NAME})\))?")
@@ -58,7 +58,7 @@ def _can_be_passed_on(dummy: Symbol, procedure: Procedure) -> bool:
     base = dummy.declared_type()[0].base
     # A second INTENT(OUT) would finalise a structure twice.
     is_simple = not dummy.has("intent(out)") and not (dummy.has("class") and dummy.bounds)
-    return base in _NUMERIC or (base == "derived" and is_simple)
+    return base in NUMERIC or (base == "derived" and is_simple)
 
 
 def _can_exist_twice(symbol: Symbol, procedure: Procedure) -> bool:
@@ -71,15 +71,17 @@ def _can_exist_twice(symbol: Symbol, procedure: Procedure) -> bool:
     return (
         not procedure.keeps(symbol)
         and not symbol.has(*_MAY_BE_MISSING, "unsupported")
-        and symbol.declared_type()[0].base in _NUMERIC
+        and symbol.declared_type()[0].base in NUMERIC
         and all(each.lower in "01" and each.upper.isdigit() for each in symbol.bounds)
         and math.prod(int(each.upper) for each in symbol.bounds) <= _MOST_LOCAL_ELEMENTS
     )
 
 
-def _is_small_and_stateless(procedure: Procedure) -> bool:
+def _is_small_and_stateless(procedure: Procedure, keeps_stack_arrays: bool) -> bool:
     unit, scope, host = procedure.unit, procedure.scope, procedure.host
     nodes = list(walk(unit.body))
+    # The twin's own would be on the stack, at no cost to a call that it hands over.
+    free = [a for a in automatic_arrays(scope) if keeps_stack_arrays and not procedure.keeps(a)]
     return (
         unit.kind in ("subroutine", "function")
         and (host.unit.kind == "module" if host else not procedure.may_be_pure)
@@ -88,7 +90,9 @@ def _is_small_and_stateless(procedure: Procedure) -> bool:
         and scope.options.multiplies_powers_out  # that is, the user asked for speed
         and len(nodes) <= _MOST_STATEMENTS
         and all(node.kind in _KINDS for node in nodes)
-        and all(_can_exist_twice(each, procedure) for each in scope.symbols.values())
+        and all(
+            each in free or _can_exist_twice(each, procedure) for each in scope.symbols.values()
+        )
     )
 
 
@@ -135,12 +139,14 @@ class Twins:
         self.positions = {statement: number for number, statement in enumerate(statements)}
         self.count = 0
 
-    def add(self, procedure: Procedure, gates: Mapping[Site, Gate]) -> None:
+    def add(
+        self, procedure: Procedure, gates: Mapping[Site, Gate], keeps_stack_arrays: bool
+    ) -> None:
         """Does nothing unless the procedure, which has some of these sites, is suitable."""
         unit, nodes = procedure.unit, set(walk(procedure.unit.body))
         own = {site: gate for site, gate in gates.items() if _place(site) in nodes}
         header = _HEADER.fullmatch(unit.header)
-        if not own or not header or not _is_small_and_stateless(procedure):
+        if not own or not header or not _is_small_and_stateless(procedure, keeps_stack_arrays):
             return
         inside_sites = {node for site in own for node in (_place(site), *site.lowered.nodes)}
         rest = [n for n in unit.body if n.kind not in {*NON_EXECUTABLE, "statement-function"}]

@@ -1,7 +1,16 @@
 """The compiler settings that change what a Fortran source means."""
 
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
+
+
+class Automatics(Enum):
+    """Where the user's flags put automatic arrays."""
+
+    HEAP = "heap"
+    STACK = "stack"
+    UNMOVABLE = "unmovable"  # they are initialised or checked, or the stack is limited
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 /* Arrays that stay on the device. */
 #include "launcher.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -78,6 +79,20 @@ SCENARIO(automatic_arrays) {
         smooth(field, N / 3);
     }
     CHECK(field[1] == 1 + 4 * (word)argument);
+}
+
+/* A work array that only the host has used for long comes from the C library, until the next run. */
+SCENARIO(work_array_after_idling) {
+    enum { WORDS = 16 * PAGE_WORDS };
+    word *field = new_words(WORDS);
+    for (long step = -2000; step < argument; step++) {
+        word *work = new_words(WORDS);
+        bool is_block = (uintptr_t)work % 256 == 0 && malloc_usable_size(work) == WORDS * sizeof *work;
+        CHECK(is_block == (step <= -2000 + 1024 || step > 0));
+        CHECK(step < 0 || (fill(work, WORDS, 3) && affine(field, work, WORDS, 1, 0)));
+        free(work);
+    }
+    CHECK(field[1] == 5);
 }
 
 SCENARIO(host_touches) {
