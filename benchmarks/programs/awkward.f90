@@ -64,6 +64,24 @@ contains
       call damp_until_bad(size(u), u)
     case ('temporaries')
       call smooth_through_temporary(u)
+    case ('work_arrays')
+      do k = 1, 10000
+        call mix_column(rows, u(:, 1 + iand(k, 7)))
+      end do
+    case ('allocations')
+      do k = 1, 10000
+        call mix_allocated_column(rows, u(:, 1 + iand(k, 7)))
+      end do
+    case ('triangle')
+      call substitute(u, v(:, (columns + 1) / 2))
+    case ('early_exit')
+      do k = 1, 1000
+        if (has_positive(u)) checked = checked + 1
+        call blend(64, u(:, 1), v(:, 1))
+      end do
+    case ('rare_branch')
+      call repair(u)
+      call damp_until_bad(size(u), u)
     case ('sums')
       call normalise(size(u), u, v)
     case ('physics')

@@ -47,6 +47,49 @@ contains
     call smooth(work, u)
   end subroutine
 
+  subroutine mix_column(n, x)
+    integer, intent(in) :: n
+    real(8), intent(inout) :: x(n)
+    real(8) :: weight(n), flux(0:n)
+    weight = 1 / (4 + x * x)
+    flux(0) = 0
+    flux(1:) = weight * x
+    x = x + flux(:n - 1) - flux(1:) + 1d-3
+  end subroutine
+
+  subroutine mix_allocated_column(n, x)
+    integer, intent(in) :: n
+    real(8), intent(inout) :: x(n)
+    real(8), allocatable :: flux(:)
+    allocate(flux(0:n))
+    flux(0) = 0
+    flux(1:) = x / (4 + x * x)
+    x = x + flux(:n - 1) - flux(1:) + 1d-3
+  end subroutine
+
+  ! Runs of every size, each with a little serial work between.
+  subroutine substitute(u, x)
+    real(8), intent(in), contiguous :: u(:, :)
+    real(8), intent(inout), contiguous :: x(:)
+    integer :: j, n
+    do j = 1, size(u, 2)
+      n = size(x) * j / size(u, 2)
+      x(:n) = 0.5d0 * x(:n) + 0.25d0 * u(:n, 1 + iand(j, 3))
+      if (x(1) < 0) return
+    end do
+  end subroutine
+
+  ! The host stops at the first element, and a kernel cannot.
+  logical function has_positive(u)
+    real(8), intent(in), contiguous :: u(:, :)
+    has_positive = any(u > 0)
+  end function
+
+  subroutine repair(u)
+    real(8), intent(inout), contiguous :: u(:, :)
+    where (u < 0) u = exp(u) * log(2 - u) + sin(u)**2 * atan(u)
+  end subroutine
+
   subroutine react(u)
     real(8), intent(inout), contiguous :: u(:, :)
     integer :: i, j
