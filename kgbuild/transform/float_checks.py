@@ -1,4 +1,5 @@
 """Makes a finished plan abandon a run in which a NaN or an infinity arises, for -ffpe-trap.
+So does an integer division by zero, on which the host would trap.
 
 Each test stands before its statement and repeats its expressions, which compilers then share. Most
 operations pass such a value on, so it is looked for only where it could be lost.
@@ -95,6 +96,8 @@ class _Checker:
             parts += [op("ne", arg, arg) for arg in copies]
         elif takes_reals and expr.name == "cast" and expr.type.is_int:
             parts.append(_is_not_below(expr.args[0], 2.0 ** (max(expr.type.bits, 32) - 1)))
+        elif expr.name in ("div", "rem") and expr.type.is_int:
+            parts.append(op("eq", expr.args[1], const(0, expr.type)))
         return any_of(parts)
 
     def own_failure(self, stmt: Stmt, partial: Set[Var]) -> Expr:

@@ -14,10 +14,10 @@ from support.porting import THREE_THREADS, assemble_ptx, run_on
 _MAIN = """
 program main
   integer, parameter :: n = 3000
-  real :: a(n), b(n), v(12) = 1, bad(12), missing(n)
+  real :: a(n), b(n), v(13) = 1, bad(13), missing(n)
   real(8) :: wide(n), rows(600, 500), sums(500)
   integer :: whole(n)
-  bad = [0.0, -1.0, 1e38, 0.0, 0.0, 1e30, 1e36, 0.0, transfer(-1, 0.0), -1.0, 1e38, 0.0]
+  bad = [0.0, -1.0, 1e38, 0.0, 0.0, 1e30, 1e36, 0.0, transfer(-1, 0.0), -1.0, 1e38, 0.0, 0.0]
   read *, k
   if (k > 0) v(k) = bad(k)
   a = 1; wide = 1d200; rows = 1; missing = transfer(-1, 0.0)
@@ -40,6 +40,8 @@ program main
   end do
   rows(:, 7) = real(v(11), 8)**8 * 100
   sums = sum(rows * 100, 1) ! device ! fault
+  whole = 7 / (whole - 5 + int(v(12)) * 5) ! device ! fault
+  whole = mod(whole, int(v(13)) * 2) ! device ! fault
   b(2:) = merge(missing(2:), b(2:), a(2:) > 5) ! device
   print *, b(::499), whole(n), total, mean, top, sums(7), norm2(wide) > 1d200 ! device
 contains
