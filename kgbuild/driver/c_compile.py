@@ -13,7 +13,7 @@ from kgbuild.driver.c_flags import c_options
 from kgbuild.driver.errors import UnsupportedFlag
 from kgbuild.driver.f951 import F951Command, Flag
 from kgbuild.driver.host_compile import ALIGNMENT
-from kgbuild.driver.host_inlining import WIDER_LIMIT, has_lost_inlining
+from kgbuild.driver.host_inlining import keeping_inlining
 from kgbuild.driver.settings import Settings
 from kgbuild.frontend.c.text import MAY_BE_SITE, Text
 
@@ -75,11 +75,12 @@ def _compile_host_source(command: F951Command, source: bytes, plain: str, work: 
         f for f in _quiet_flags(command) if not any(each.fullmatch(f.name) for each in unwanted)
     )
     flags = [*map(Flag, ALIGNMENT), *kept, Flag("-fpreprocessed")]
-    for first in ([], [Flag(WIDER_LIMIT)]):
+
+    def compile_with(first: list[Flag]) -> str:
         _run(command, str(path), [*first, *flags], work / "host.s", "the rewritten source")
-        if not has_lost_inlining(plain, host := read_assembly(work / "host.s")):
-            break
-    return host
+        return read_assembly(work / "host.s")
+
+    return keeping_inlining(compile_with, plain)
 
 
 def port_c(

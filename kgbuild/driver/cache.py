@@ -4,13 +4,13 @@ import contextlib
 import hashlib
 import os
 import re
-import tempfile
 import zlib
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import kgbuild
+from kgbuild.driver.atomic_files import replace_file
 from kgbuild.driver.errors import UsageError
 
 _LIMIT_VARIABLE, _USUAL_LIMIT = "KERNELGEN_CACHE_LIMIT", "2G"
@@ -92,10 +92,7 @@ class Cache:
             return
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor, partial = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
-            with open(descriptor, "wb") as file:
-                file.write(entry)
-            os.replace(partial, path)
+            replace_file(path, entry, 0o600)
         _trim(path.parent, share)
 
 

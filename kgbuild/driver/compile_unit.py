@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kgbuild.driver.assembly import assembler_command, assembly_bytes
+from kgbuild.driver.atomic_files import replace_file
 from kgbuild.driver.cache import size_limit
 from kgbuild.driver.config_file import settings_for
 from kgbuild.driver.ensemble_check import check_ensembles
@@ -70,13 +71,12 @@ def compile_unit(command: F951Command, command_line: Settings) -> int:
 
 def _assemble(command: FlangCommand, assembly: bytes) -> int:
     """The object appears whole or not at all."""
-    output = Path(command.output or "")
-    with tempfile.TemporaryDirectory(prefix=".kernelgen-", dir=output.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix="kernelgen-") as folder:
         source, finished = Path(folder, "unit.s"), Path(folder, "unit.o")
         source.write_bytes(assembly)
         if run_host_tool(assembler_command(source, finished)):
             return run_host_tool(command.own_words())
-        finished.replace(output)
+        replace_file(Path(command.output or ""), finished.read_bytes())
     return 0
 
 

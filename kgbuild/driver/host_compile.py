@@ -8,7 +8,7 @@ from pathlib import Path
 from kgbuild.driver.assembly import ToolFailure, read_assembly
 from kgbuild.driver.errors import UnsupportedFlag
 from kgbuild.driver.f951 import F951Command, Flag
-from kgbuild.driver.host_inlining import WIDER_LIMIT, has_lost_inlining
+from kgbuild.driver.host_inlining import keeping_inlining
 from kgbuild.frontend.fortran.options import FortranOptions
 
 # The plain compile has already given the diagnostics, modules, dependencies and reports.
@@ -56,13 +56,14 @@ def compile_host_source(
         Flag("-fstack-arrays" if keeps_stack_arrays else "-fno-stack-arrays"),
     ]
     output = work / "host.s"
-    for first in ([], [Flag(WIDER_LIMIT)]):
+
+    def compile_with(first: list[Flag]) -> str:
         result = _run(command.words(str(source), [*first, *flags], output), folder)
         if result.returncode:
             raise ToolFailure("the compiler rejected the rewritten source", result.stderr)
-        if not has_lost_inlining(plain, host := read_assembly(output)):
-            break
-    return host
+        return read_assembly(output)
+
+    return keeping_inlining(compile_with, plain)
 
 
 def _quiet_flags(command: F951Command, module_folder: Path) -> list[Flag]:

@@ -10,11 +10,10 @@ from kgbuild.codegen.abi import SITE_FORCED
 from kgbuild.codegen.launcher import compile_site
 from kgbuild.codegen.native import NativeSite
 from kgbuild.driver.assembly import assembly_bytes, check_assembles
+from kgbuild.driver.completed_site import CompletedSite, Span
 from kgbuild.driver.ensemble_table import ensemble_assembly
-from kgbuild.driver.generation import Generated, generate, kernel_prefix, site_record
-from kgbuild.driver.installation import find_libdevice
-from kgbuild.driver.linkage import digest_of, gates_symbol, launcher_symbol
-from kgbuild.driver.settings import parse_options
+from kgbuild.driver.generation import kernel_prefix, site_record
+from kgbuild.driver.linkage import digest_of, launcher_symbol
 from kgbuild.frontend.fortran.calls.completion import Position, complete, locate, root_frame
 from kgbuild.frontend.fortran.calls.library import Library, Source
 from kgbuild.frontend.fortran.calls.statements import LinkedLowering
@@ -29,7 +28,6 @@ from kgbuild.frontend.fortran.text import SyntaxFault
 from kgbuild.frontend.fortran.tree import Node, walk
 from kgbuild.ir.walk import kernels, loops
 from kgbuild.registry.linkage import LinkageRecord, SiteOutcome, WaitingRecord
-from kgbuild.registry.unit import RemarkRecord, SiteRecord
 from kgbuild.report import wording
 from kgbuild.report.remarks import Refusal, Verdict
 from kgbuild.transform.linked import LinkedPlan, plan_linked
@@ -38,14 +36,8 @@ if TYPE_CHECKING:
     from kgbuild.driver.c_linked_site import CJob
 
 
-def _remark(node: Node, verdict: Verdict, message: str) -> RemarkRecord:
-    return RemarkRecord(
-        file=node.first.file,
-        line=node.first.line,
-        id=verdict.value,
-        message=message,
-        end_line=node.last.line,
-    )
+def _span(node: Node) -> Span:
+    return Span(node.first.file, node.first.line, node.last.line)
 
 
 def _check_worth(linked: LinkedPlan, head: Node) -> None:
@@ -67,14 +59,11 @@ class _Job:
         self, record: LinkageRecord, site: WaitingRecord, source: Source, library: Library
     ) -> None:
         self.record, self.site, self.source, self.library = record, site, source, library
-        self.settings = parse_options(record.settings)
         self.position: Position = locate(source, site.statement, site.count)
         self.head = next(node for node in self.position.nodes if node.kind != "directive")
+        self.span = _span(self.head)
 
-    def remark(self, verdict: Verdict, message: str) -> RemarkRecord:
-        return _remark(self.head, verdict, message)
-
-    def run(self, found: Survey | None) -> tuple[Generated, SiteRecord, list[RemarkRecord]]:
+    def run(self, found: Survey | None) -> CompletedSite:
         head, site, position = self.head, self.site, self.position
         given = (position.scope, root_frame(position.procedure, self.source), self.library)
         lowering = EnsembleLowering(found, *given) if found else LinkedLowering(*given)
@@ -94,19 +83,9 @@ class _Job:
             compiled = replace(compiled, flags=compiled.flags | SITE_FORCED)
         symbol = launcher_symbol(self.record.name, site.gate)
         native = NativeSite(compiled, symbol, head.first.file, head.first.line, False, site.gate)
-        targets, gates = self.settings.targets or frozenset(), gates_symbol(self.record.name)
-        generated = generate(
-            [native], gates, targets, find_libdevice(), self.settings.cuda_architectures or ()
-        )
-        message = wording.for_linked_site(
-            linked.planned, completed.inlined, linked.ruled_out, linked.abandons, linked.presumed
-        )
-        inner = (node for node in walk(position.nodes) if node.kind == "do" and node is not head)
-        part = wording.part_of(head.first.line)
-        remarks = [_remark(head, Verdict.OFFLOADED, message)]
-        remarks += [_remark(node, Verdict.PART_OF_SITE, part) for node in inner]
         record = site_record(native, plan, procedure, position.nodes[-1].last.line)
-        return generated, record.model_copy(update={"inlined": completed.inlined}), remarks
+        inner = [_span(n) for n in walk(position.nodes) if n.kind == "do" and n is not head]
+        return CompletedSite(linked, completed.inlined, native, record, inner)
 
 
 def link_site(
@@ -132,7 +111,7 @@ def link_site(
     try:
         found = survey(job.position, job.source, job.library)
     except Obstacle as why:
-        return SiteOutcome(consulted={}, remarks=(_remark(job.head, Verdict.ENSEMBLE, str(why)),))
+        return SiteOutcome(consulted={}, remarks=(job.span.remark(Verdict.ENSEMBLE, str(why)),))
     function = plan_symbol(launcher_symbol(record.name, site.gate))
     host_object = _assembled(ensemble_assembly(function, found), work / f"{function}.s")
     outcome = _outcome(job, lambda: job.run(found), work, failure)
@@ -140,7 +119,7 @@ def link_site(
     names = (found.names[Role.STATE], found.names[Role.MERGED] + found.names[Role.DIRECT])
     said = wording.for_ensemble(*names, found.names[Role.BOOKKEEPING])
     first = first.model_copy(update={"message": f"{first.message}; {said}"})
-    others += [_remark(job.head, Verdict.ENSEMBLE, f"warning: {each}") for each in found.warnings]
+    others += [job.span.remark(Verdict.ENSEMBLE, f"warning: {each}") for each in found.warnings]
     return outcome.model_copy(update={"remarks": (first, *others), "host_object": host_object})
 
 
@@ -152,7 +131,7 @@ def _assembled(assembly: str, path: Path) -> str:
 
 def _outcome(
     job: "_Job | CJob",
-    run: Callable[[], tuple[Generated, SiteRecord, list[RemarkRecord]]],
+    run: Callable[[], CompletedSite],
     work: Path,
     failure: str = "",
 ) -> SiteOutcome:
@@ -160,17 +139,18 @@ def _outcome(
     try:
         if failure:
             raise Refusal(Verdict.INTERNAL_ERROR, f"KernelGen failed on it at the link ({failure})")
-        generated, site_entry, remarks = run()
+        completed = run()
+        generated = completed.generate(record)
     except (Refusal, SyntaxFault) as error:
         unknown = Refusal(Verdict.UNSUPPORTED_STATEMENT, f"'{error}' was not understood")
         why = error if isinstance(error, Refusal) else unknown
-        remark = job.remark(why.verdict, wording.not_offloaded(why.reason))
+        remark = job.span.remark(why.verdict, wording.not_offloaded(why.reason))
         return SiteOutcome(consulted=library.consulted, remarks=(remark,))
     path = work / f"{launcher_symbol(record.name, site.gate)}.s"
     return SiteOutcome(
         consulted=library.consulted,
-        remarks=tuple(remarks),
-        site=site_entry,
+        remarks=completed.remarks(job.span),
+        site=completed.record.model_copy(update={"inlined": completed.inlined}),
         object=_assembled(generated.assembly, path),
         llvm_ir=generated.llvm_ir,
         launcher_ir=generated.launcher_ir,

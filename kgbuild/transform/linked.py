@@ -6,7 +6,7 @@ from kgbuild.analysis import effects
 from kgbuild.analysis.dependence import Context
 from kgbuild.ir.build import ONE, ZERO, all_of, any_of, fresh_name
 from kgbuild.ir.events import Exit, ExitKind
-from kgbuild.ir.nodes import Array, Dim, Expr, Space
+from kgbuild.ir.nodes import Array, Dim, Expr, Load, Space, Var
 from kgbuild.ir.site import Ensemble, Log, Plan, Planned, Region, Variant
 from kgbuild.ir.types import I64
 from kgbuild.ir.verify import verify
@@ -47,12 +47,15 @@ class LinkedPlan:
 def plan_linked(region: Region, ensemble: Ensemble | None = None, line: int = 0) -> LinkedPlan:
     """With the `line` of the site's loop, scalars that keep it serial may be presumed private."""
     region = region if ensemble else assume_latched(region)
+    keyed, prints = events.add_keys(region.body, region.prints)
+    body, preloads, requirements = normalise(replace(region, body=keyed))
+    region = replace(region, body=body, prints=prints, requirements=requirements)
 
     def attempt(presumes: bool) -> LinkedPlan:
         try:
-            return _plan(region, ensemble, presumes, guesses_sizes=False)
+            return _plan(region, preloads, ensemble, presumes, guesses_sizes=False)
         except UnknownSize:
-            return _plan(region, ensemble, presumes, guesses_sizes=True)
+            return _plan(region, preloads, ensemble, presumes, guesses_sizes=True)
 
     proven = attempt(presumes=False)
     if ensemble or not proven.is_held_back_by_scalar(line):
@@ -65,10 +68,14 @@ def plan_linked(region: Region, ensemble: Ensemble | None = None, line: int = 0)
 
 
 def _plan(
-    region: Region, ensemble: Ensemble | None, presumes: bool, guesses_sizes: bool
+    region: Region,
+    preloads: dict[Var, Load],
+    ensemble: Ensemble | None,
+    presumes: bool,
+    guesses_sizes: bool,
 ) -> LinkedPlan:
-    keyed, prints = events.add_keys(region.body, region.prints)
-    body, preloads, requirements = normalise(replace(region, body=keyed))
+    """For a region that is normalised."""
+    body, requirements = region.body, region.requirements
     inputs = region.inputs.union(preloads)
     presumed: tuple[str, ...] = ()
     if presumes:
@@ -124,7 +131,7 @@ def _plan(
         alias_classes=()
         if scheduler.swapped_statements or isolated
         else alias_classes(body, inputs),
-        log=Log(own_log, prints, is_for_stops) if settled.logging else None,
+        log=Log(own_log, region.prints, is_for_stops) if settled.logging else None,
         batch=isolated.batch if isolated else None,
     )
     if region.checks_floats:

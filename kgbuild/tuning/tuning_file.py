@@ -1,8 +1,8 @@
 """Adds entries to a tuning file, in the form that `runtime/tuning.c` reads."""
 
-import os
 from pathlib import Path
 
+from kgbuild.driver.atomic_files import replace_file
 from kgbuild.driver.errors import UsageError
 from kgbuild.tuning.search import Search
 
@@ -51,6 +51,4 @@ class TuningFile:
         for device, entries in self.devices.items():
             lines += [device] if device else []
             lines += [case + choices for case, choices in entries.items()]
-        temporary = self.path.with_name(f"{self.path.name}.{os.getpid()}")
-        temporary.write_text("\n".join(lines) + "\n")
-        temporary.replace(self.path)
+        replace_file(self.path, "\n".join([*lines, ""]).encode())

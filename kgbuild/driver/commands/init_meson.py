@@ -1,11 +1,9 @@
 """`kgbuild init meson`: adds the `kernelgen` option, and the lines that obey it, to a project."""
 
-import os
 import re
-import shutil
-import tempfile
 from pathlib import Path
 
+from kgbuild.driver.atomic_files import replace_file
 from kgbuild.driver.errors import UsageError
 from kgbuild.driver.installation import installed_file
 
@@ -30,7 +28,7 @@ def init_meson(folder: Path) -> int:
     ]
     changed = [(path, new) for path, old, new in edits if new != old]
     for path, content in changed:
-        _replace(path, content)
+        replace_file(path.resolve(), content)
         print(f"updated {path}")
     if not changed:
         print("this project already has the kernelgen option")
@@ -81,16 +79,3 @@ def _insert(text: bytes, at: int, lines: bytes) -> bytes:
     if b"\r\n" in text:
         lines = lines.replace(b"\n", b"\r\n")
     return text[:at] + lines + text[at:]
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """All or nothing, even on a full disk."""
-    path = path.resolve()
-    if not path.exists():
-        path.write_bytes(content)
-        return
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        shutil.copymode(path, draft)
-        os.replace(draft, path)
