@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
 from kgbuild.analysis.dependence import Context
+from kgbuild.analysis.parallelism import Serial, scalar_parallelism
 from kgbuild.ir.build import ONE, ZERO, all_of, any_of, fresh_name
 from kgbuild.ir.events import Exit, ExitKind
-from kgbuild.ir.nodes import Array, Dim, Expr, Load, Space, Var
+from kgbuild.ir.nodes import Array, Body, Dim, Expr, For, Load, Space, Var
 from kgbuild.ir.site import Ensemble, Log, Plan, Planned, Region, Variant
 from kgbuild.ir.types import I64
 from kgbuild.ir.verify import verify
-from kgbuild.ir.walk import kernels, rename_arrays
+from kgbuild.ir.walk import kernels, loops, rename_arrays
 from kgbuild.report.remarks import Refusal, Verdict
 from kgbuild.transform import events
 from kgbuild.transform.conditional_scalars import reset_in_every_loop
@@ -67,6 +68,14 @@ def plan_linked(region: Region, ensemble: Ensemble | None = None, line: int = 0)
     return proven if line in presumed.planned.obstacles else presumed
 
 
+def _is_serial_by_scalars(body: Body) -> bool:
+    """Whether all its loops are inside one that no work on arrays could make parallel."""
+    nests = [stmt for stmt in body if loops((stmt,))]
+    if len(nests) != 1 or not isinstance(nests[0], For):
+        return False
+    return isinstance(scalar_parallelism(nests[0], frozenset()), Serial)
+
+
 def _plan(
     region: Region,
     preloads: dict[Var, Load],
@@ -104,7 +113,8 @@ def _plan(
         context = Context(inputs, may_assume)
         conditions: list[Expr] = []
         prepared = events.as_stores(resolve_overlaps(body, context, conditions), log, region.exits)
-        prepared = privatise(prepared, context, region.dead_arrays, conditions)
+        if isolated or not _is_serial_by_scalars(prepared):
+            prepared = privatise(prepared, context, region.dead_arrays, conditions)
         scheduler = NestingScheduler(conditions, region.reproducible)
         if isolated:
             scheduler = EnsembleScheduler(conditions, region.reproducible, isolated)
