@@ -33,6 +33,10 @@ CASES = {
     "'a_kernel' calls through a pointer": kernel("call void %x()"),
     "uses inline assembly": kernel('call void asm sideeffect "nop", ""()'),
     "reals of more than 64 bits": kernel("%v = load volatile x86_fp80, ptr %x"),
+    "conversion of wide integers": kernel(
+        "%v = load <2 x i128>, ptr %x\n%r = sitofp <2 x i128> %v to <2 x float>\n"
+        "store <2 x float> %r, ptr %x"
+    ),
     "local array whose size is not": kernel(
         "%a = alloca i8, i32 %n\nstore volatile i8 0, ptr %a", parameters="i32 %n"
     ),

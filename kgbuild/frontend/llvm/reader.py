@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import llvmlite.binding as llvm
 
 from kgbuild.codegen import llvm_tools
+from kgbuild.frontend.llvm.host_idioms import without_host_idioms
 
 GLOBAL = re.compile(r'@(?:"[^"]*"|[-\w$.]+)')
 _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -105,9 +106,10 @@ def _parse(data: bytes) -> llvm_tools.Module:
     return module
 
 
-def _without_exceptions(module: llvm_tools.Module) -> llvm_tools.Module:
+def _for_devices(module: llvm_tools.Module) -> llvm_tools.Module:
     """Nothing throws on a GPU, so handlers and what only they call are dead."""
     text = re.sub(r"(?m)^(attributes #\d+ =) .*", r"\1 { nounwind }", str(module))
+    text = without_host_idioms(_STRING_OR_COMMENT.sub(_plain, text))
     module = llvm.parse_assembly(text, llvm.create_context())
     passes = llvm.create_new_module_pass_manager()
     passes.add_lower_invoke_pass()
@@ -131,7 +133,7 @@ def _function(text: str, type: "llvm.TypeRef") -> Function:
 
 
 def read_module(data: bytes) -> Module:
-    parsed = _without_exceptions(_parse(data))
+    parsed = _for_devices(_parse(data))
     text = _METADATA.sub("", _STRING_OR_COMMENT.sub(_plain, str(parsed)))
     text = _PLACEMENT.sub("", _LINKING.sub("", text))
     aliases = dict(re.findall(rf"(?m)^({GLOBAL.pattern}) = alias .* ({GLOBAL.pattern})$", text))

@@ -16,6 +16,10 @@ _IMPOSSIBLE = [
         (r"^ +indirectbr ", "jumps through a pointer"),
         (r"= alloca .*, i\d+ %", "has a local array whose size is not a constant"),
         (r"(?<![\w%@.])(x86_fp80|fp128|ppc_fp128)\b", "uses reals of more than 64 bits"),
+        (
+            r"(= |@llvm\.)(fpto[su]i|[su]itofp)\b.*[ \d.]i(6[5-9]|[7-9]\d|1[01]\d|12[0-8])\b",
+            "has a conversion of wide integers other than between i128 and float or double",
+        ),
         (r"= va_arg ", "takes a variable number of arguments"),
     )
 ]
