@@ -29,7 +29,7 @@ static size_t block_count;
 typedef struct {
     _Atomic uintptr_t origin;
     bool reached_device;
-    /* Blocks of one size that were freed in a row, all since this run on the device. */
+    /* The blocks that were freed since this run on the device, and the largest of them. */
     _Atomic size_t idle_count, idle_bytes;
     _Atomic uint64_t idle_since;
 } history;
@@ -49,22 +49,19 @@ enum { IDLE_BLOCKS_BEFORE_SPARING = 1024 };
 static bool is_spared(uintptr_t origin, size_t bytes) {
     const history *past = history_slot(origin);
     return past->origin == origin && past->idle_count >= IDLE_BLOCKS_BEFORE_SPARING &&
-           past->idle_bytes == bytes && bytes <= LARGEST_SMALL_BLOCK &&
+           bytes <= past->idle_bytes && bytes <= LARGEST_SMALL_BLOCK &&
            past->idle_since == __atomic_load_n(&kg_run_number, __ATOMIC_RELAXED);
 }
 
 static void remember(const kg_block *block) {
     history *past = history_slot(block->origin);
     bool is_known = past->origin == block->origin;
-    bool is_idle = is_known && past->idle_since == kg_run_number &&
-                   past->idle_bytes == kg_size(block->data);
+    bool is_idle = is_known && past->idle_since == kg_run_number;
     past->reached_device = block->last_run || (is_known && past->reached_device);
     past->idle_count = is_idle ? past->idle_count + 1 : 0;
-    if (!is_idle) {
-        past->origin = block->origin;
-        past->idle_bytes = kg_size(block->data);
-        past->idle_since = kg_run_number;
-    }
+    past->idle_bytes = kg_max(is_idle ? past->idle_bytes : 0, kg_size(block->data));
+    past->idle_since = kg_run_number;
+    past->origin = block->origin;
 }
 
 /* Also rounds `bytes` up to the size of its class. */

@@ -5,11 +5,14 @@
 #include "learnt.h"
 #include "moving.h"
 #include "pace.h"
+#include "stopwatch.h"
 
 /* Seconds. */
 #define STARTING_THE_THREADS 2e-3
 #define LONGEST_GATED_RUN 10e-6 /* a longer one hardly notices that it asks */
+#define LONGEST_GATED_REFUSAL 2e-6
 #define LONGEST_COMPARED_SERIAL_RUN 1e-3
+enum { TIMED_REFUSALS = 1024 };
 
 /* An abandoned run is done twice. Each doubles the pause before the next try. */
 void kg_policy_note_outcome(kg_site_record *record, bool abandoned) {
@@ -19,6 +22,19 @@ void kg_policy_note_outcome(kg_site_record *record, bool abandoned) {
         record->runs_to_sit_out = record->abandon_penalty;
         record->abandon_penalty = 2 * record->abandon_penalty + 1;
     }
+}
+
+/* Refused runs that come this fast are too short for any target, and would notice the asking. */
+void kg_policy_note_refusal(kg_site_record *record, int64_t host_runs) {
+    if (host_runs % TIMED_REFUSALS || kg_settings.policy != KG_POLICY_AUTO ||
+        kg_settings.is_frozen || record->site->flags & KG_SITE_FORCED || kg_lock_is_mine())
+        return;
+    int64_t now = kg_nanoseconds(), before = atomic_exchange(&record->refusals_timed_at, now);
+    if (1e-9 * (double)(now - before) > TIMED_REFUSALS * LONGEST_GATED_REFUSAL)
+        return;
+    kg_lock();
+    kg_site_raise_gate(record);
+    kg_unlock();
 }
 
 static bool is_forced(const kg_site *site, const kg_binding *binding, const kg_work *work) {

@@ -12,6 +12,8 @@ kg_place kg_policy_choose(kg_site *site, const kg_binding *binding, const kg_wor
 bool kg_policy_may_go_on_meanwhile(void);
 /* The seconds that it would lose by that. */
 double kg_policy_loss_at_home(kg_site *site, const kg_work *work);
+/* After a run that was not legal on a target. Takes the lock if need be. */
+void kg_policy_note_refusal(kg_site_record *record, int64_t host_runs);
 /* How a run with a log ended. */
 void kg_policy_note_outcome(kg_site_record *record, bool abandoned);
 

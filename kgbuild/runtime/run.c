@@ -52,7 +52,7 @@ void kg_run_refuse(kg_site *site, int64_t refusal) {
     if (stays_on_host_for_good(record))
         kg_site_stay_on_host(site);
     else
-        record->runs[KG_TARGET_HOST]++;
+        kg_policy_note_refusal(record, ++record->runs[KG_TARGET_HOST]);
 }
 
 static bool load(kg_site *site) {

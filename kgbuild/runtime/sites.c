@@ -106,18 +106,25 @@ void kg_site_stay_on_host(kg_site *site) {
         set_gate(site, INT64_MAX);
 }
 
-bool kg_site_note_hopeless(kg_site_record *record, int64_t size) {
-    if (++record->hopeless_runs < DECLINES_BEFORE_GATING ||
-        (kg_settings.profile_path && record->runs[KG_TARGET_HOST] < DECLINES_COUNTED_IN_PROFILE))
-        return false;
+static void gate_above(kg_site_record *record, int64_t size) {
     set_gate(record->site, size < INT64_MAX / 2 ? size + size / 4 + 1 : INT64_MAX);
     if (!record->gated) {
         record->gated = true;
         record->next_gated = gated;
         gated = record;
     }
+}
+
+bool kg_site_note_hopeless(kg_site_record *record, int64_t size) {
+    if (++record->hopeless_runs < DECLINES_BEFORE_GATING ||
+        (kg_settings.profile_path && record->runs[KG_TARGET_HOST] < DECLINES_COUNTED_IN_PROFILE))
+        return false;
+    gate_above(record, size);
     return true;
 }
+
+/* Only runs that reach the gate get here, so it ends up just above their size. */
+void kg_site_raise_gate(kg_site_record *record) { gate_above(record, record->gate + 1); }
 
 void kg_sites_reopen_gates(void) {
     for (; gated; gated = gated->next_gated) {

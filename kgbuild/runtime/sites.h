@@ -24,6 +24,7 @@ typedef struct kg_site_record {
     double forgone_seconds; /* the policy's: what staying on the host has cost */
     int retreats;
     int64_t hopeless_runs;  /* in a row */
+    _Atomic int64_t refusals_timed_at;
     struct kg_speeds *speeds;
     struct kg_choices *choices;
     struct kg_case *cases;
@@ -47,6 +48,8 @@ void kg_site_stay_on_host(kg_site *site);
 /* Notes a run too small for the device however often it recurs; enough of them raise the gate,
  * and then it returns true. */
 bool kg_site_note_hopeless(kg_site_record *record, int64_t size);
+/* For a site whose runs are too small, and of unknown size. Needs the lock. */
+void kg_site_raise_gate(kg_site_record *record);
 /* Data has moved, so that small runs may now have something to follow. */
 void kg_sites_reopen_gates(void);
 /* A followed site is about to run on the device, so the next one must call kg_settle. */

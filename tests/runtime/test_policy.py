@@ -11,6 +11,12 @@ def test_tiny_loops_on_host_data_stop_calling_the_runtime(fake: Program) -> None
 
 
 @pytest.mark.parametrize("policy", ["auto", "always"])
+def test_so_do_tiny_loops_that_are_refused_unless_forced(fake: Program, policy: str) -> None:
+    outcome = fake.run("tiny_refused_loops", int(policy == "auto"), policy=policy)
+    assert (outcome.runs(PARALLEL_SITE)["host"] < 1_000_000) == (policy == "auto")
+
+
+@pytest.mark.parametrize("policy", ["auto", "always"])
 def test_a_gate_reopens_when_data_goes_to_the_device(fake: Program, policy: str) -> None:
     assert fake.run("gate_reopens", policy=policy).runs(SERIAL_SITE)["device"] == 1
 

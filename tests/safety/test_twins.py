@@ -19,6 +19,10 @@ contains
     call halve(x)
     call halve(y)
   end subroutine
+  subroutine rotate(a, b, c)
+    real :: a(3, 3), b(3, 3), c(3, 3)
+    c = matmul(a, b) + a
+  end subroutine
 end module
 """
 MODULE = """
@@ -169,4 +173,5 @@ def test_what_the_plain_build_inlines_is_still_inlined(tmp_path):
         run([*compiler, "-S", "inlined.f90"], tmp_path)
         assembly = (tmp_path / "inlined.s").read_text()
         assert not re.search(r"\t(call|jmp)\t__inlined_MOD_halve", assembly)
+        assert "_gfortran_matmul" not in assembly
     assert "kgq_site0" in assembly

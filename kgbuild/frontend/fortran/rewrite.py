@@ -32,6 +32,10 @@ class Editor:
         return label
 
     def _format(self, statement: str) -> list[str]:
+        if statement == "block":
+            # gfortran skips its own optimisations, such as inlining MATMUL, in a contained
+            # procedure that starts with a BLOCK.
+            return [*self._format("continue"), f"{'':<6}{statement}"]
         found = re.match(r"(\d+) ", statement)
         label, text = (found[1], statement[found.end() :]) if found else ("", statement)
         pieces = [text[at : at + self.width] for at in range(0, len(text), self.width)]

@@ -22,6 +22,14 @@ SCENARIO(tiny_loops) {
     CHECK(u[0] == argument && *sites[PARALLEL_SITE].gate > 8);
 }
 
+SCENARIO(tiny_refused_loops) {
+    kg_site *site = &sites[PARALLEL_SITE];
+    for (long step = 0; step < 1000000; step++)
+        if (*site->gate <= 8)
+            kg_site_refuse(site, KG_REFUSED_DEPENDENCE);
+    CHECK(argument ? *site->gate > 8 && *site->gate < 16 : *site->gate == 0);
+}
+
 SCENARIO(gate_reopens) {
     word *u = calloc(N, sizeof(word));
     for (int step = 0; step < 2000; step++)
