@@ -13,6 +13,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+from kgbuild.driver.atomic_files import replace_file
 from kgbuild.driver.config_file import find_config
 from kgbuild.driver.response_files import expand_response_files
 
@@ -30,9 +31,7 @@ def store_options(folder: Path, options: list[str]) -> None:
     path, source = folder / _OPTIONS_FILE, _source_folder(folder)
     text = json.dumps({"options": options, "settings": str(source and find_config(source))})
     if not path.exists() or path.read_text() != text:
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_text(text)
-        partial.replace(path)
+        replace_file(path, text.encode())
 
 
 def _source_folder(folder: Path) -> Path | None:

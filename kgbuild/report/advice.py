@@ -6,7 +6,7 @@ from kgbuild.report.blame import Charge
 from kgbuild.report.model import Advice, File, Loop, Place, Run, Site, Transfer
 from kgbuild.report.quantities import comparison, counted, duration, size
 from kgbuild.report.remarks import Verdict
-from kgbuild.report.remedies import REFUSALS, remedy_for
+from kgbuild.report.remedies import REFUSALS, in_language_of, remedy_for
 from kgbuild.report.stacks import RUNTIME
 
 _SMALLEST_SHARE = 0.005  # of the run
@@ -15,6 +15,7 @@ _LARGEST_RESULT = 1024  # bytes; more than this in a run is an array
 
 
 def _advice(place: Place, id: str, seconds: float | None, problem: str, remedy: str) -> Advice:
+    remedy = in_language_of(place.file, remedy)
     return Advice(**place.model_dump(), id=id, seconds=seconds, problem=problem, remedy=remedy)
 
 
@@ -70,7 +71,7 @@ def _for_transfers_of_site(charge: Charge, run: Run) -> tuple[str, str, str] | N
             "copied-arrays",
             f"Its arrays are copied around each launch: {size(moved)} in {counted(runs, 'run')}.",
             "Only large arrays that ported code allocates or declares static can stay on the"
-            " device. Allocate these there, rather than on the stack or in C or NumPy, and do not"
+            " device. Allocate these there, rather than on the stack or in C++ or NumPy, and do not"
             " run in copy mode.",
         )
     return (

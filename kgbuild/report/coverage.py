@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Set
 
 from kgbuild.registry.unit import RemarkRecord
-from kgbuild.report.calls import Outline, with_callers
+from kgbuild.report.calls import Outline, is_c_file, with_callers
 from kgbuild.report.model import Coverage, File, Loop, Status
 from kgbuild.report.remarks import Verdict
 from kgbuild.report.sources import Source
@@ -59,7 +59,9 @@ def _describe(source: Source, outline: Outline, launches: list[int], inlined: se
 class Describer:
     def __init__(self, sources: list[Source]) -> None:
         self._outlines = {
-            source: Outline(source_lines(str(source.path)) if source.is_current else [])
+            source: Outline(
+                source_lines(str(source.path)) if source.is_current else [], is_c_file(source.name)
+            )
             for source in sources
         }
 

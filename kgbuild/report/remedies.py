@@ -1,5 +1,6 @@
 """What a user can do about each reason for staying on the host."""
 
+from kgbuild.report.calls import is_c_file
 from kgbuild.report.remarks import Verdict
 
 _FOR_VERDICTS = {
@@ -64,6 +65,23 @@ REFUSALS = {
         "Give this loop more iterations, or let the loops inside it do the work.",
     ),
 }
+
+_C_FOR_VERDICTS = {
+    Verdict.WAITING: "Link with kgen-gcc, or in a target that KernelGen is enabled for.",
+    Verdict.UNSUPPORTED_TYPE: "Move the work on that variable out of the loop, or hold its data in"
+    " arrays of integers, floats or doubles.",
+    Verdict.UNSUPPORTED_INTRINSIC: "Call that function before the loop, or write your own.",
+    Verdict.DIRECTIVE: "Use a plain `parallel for`, or compile this file without -fopenmp and"
+    " -fopenacc.",
+}
+_IN_C = {_FOR_VERDICTS[verdict]: remedy for verdict, remedy in _C_FOR_VERDICTS.items()}
+_IN_C[REFUSALS["shape"][1]] = (
+    "Look for the subscript with -fsanitize=address, and allocate each matrix in one piece."
+)
+
+
+def in_language_of(file: str | None, remedy: str) -> str:
+    return _IN_C.get(remedy, remedy) if is_c_file(file) else remedy
 
 
 def remedy_for(verdict_id: str) -> str:

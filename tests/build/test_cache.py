@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from kgbuild.driver.atomic_files import replace_file
 from kgbuild.driver.cache import Cache
 from kgbuild.driver.commands.inspect import read_records
 from support.commands import run, write_files
@@ -164,3 +166,30 @@ def test_a_link_that_is_killed_half_way_does_not_pass_for_finished(tmp_path: Pat
     os.killpg(link.pid, signal.SIGKILL)
     link.wait()
     assert (tmp_path / "a.out").stat().st_mtime < (tmp_path / "a.o").stat().st_mtime
+
+
+def test_jobs_that_run_together_share_an_entry(folder: Path) -> None:
+    env = os.environ | {"KERNELGEN_CACHE_DIR": str(folder / "cache")}
+    command = ["kgen-gfortran", "-g0", "-c", "main.f90", "-o"]
+    jobs = [subprocess.Popen([*command, f"{n}.o"], cwd=folder, env=env) for n in range(3)]
+    assert [job.wait() for job in jobs] == [0, 0, 0]
+    (entry,) = entries(folder / "cache")
+    written = entry.stat().st_ino
+    run([*command, "later.o"], folder, env)
+    assert entry.stat().st_ino == written
+    assert len({path.read_bytes() for path in folder.glob("*.o")}) == 1
+
+
+def test_a_file_is_replaced_whole_or_not_at_all(tmp_path: Path) -> None:
+    path = tmp_path / "file"
+    replace_file(path, b"old", 0o600)
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, hard))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            replace_file(path, bytes(200))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"old")
+    replace_file(path, b"new")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o600)

@@ -66,7 +66,16 @@ def test_a_wheel_works_from_a_path_with_a_space_and_a_comma(tmp_path: Path, fold
     run(["cmake", "-B", "build", "-G", "Ninja"], project, env)
     assert f"KernelGen_DIR:PATH={venv}" in (project / "build" / "CMakeCache.txt").read_text()
     run(["cmake", "--build", "build"], project)
+    other = copy_project("meson_unedited", tmp_path / "meson")
+    run(["kgbuild", "meson", "setup", "unedited"], other, env)
+    run(["kgbuild", "init", "meson"], other, env)
+    run(["meson", "setup", "edited", "-Dkernelgen=true"], other, env)
+    builds = [["ninja", "-C", name, "libheat.a.p/src_total.f.o"] for name in ("unedited", "edited")]
+    for command in builds:
+        run(command, other, env)
     run([*pip, "--python", venv / "bin" / "python", *install], tmp_path)  # as an upgrade does
+    for command in builds:
+        assert "src_total.f.o" in run(command, other, env).stdout
     assert "total.f.o" in run(["cmake", "--build", "build"], project).stdout
     shutil.rmtree(venv)
     assert files_on_device(project / "build" / "model") == {"heat.F90", "total.f"}
