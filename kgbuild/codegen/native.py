@@ -15,6 +15,7 @@ from kgbuild.codegen.abi import (
     PRINT_UNFORMATTED,
     PRINT_VARIABLE_FORMAT,
     SITE_FOLLOWED,
+    SITE_FOR_DEVICES,
     SITE_SERIAL,
     signature,
 )
@@ -239,6 +240,7 @@ def to_assembly(
 ) -> str:
     """With `cpu`, the parallel sites' kernels are also built for the CPU target."""
     threaded = [site for site in sites if cpu and not site.is_serial]
+    threaded = [site for site in threaded if not site.compiled.flags & SITE_FOR_DEVICES]
     cpu_kernels = [kernel for site in threaded for kernel in site.compiled.cpu_kernels]
     tables = Tables({kernel.name for kernel in cpu_kernels})
     tables.unit(sites, gates, ptx, opencl)

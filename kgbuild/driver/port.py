@@ -4,7 +4,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kgbuild.codegen.abi import CALLED_BY_HOST, SITE_FORCED
+from kgbuild.codegen.abi import (
+    CALLED_BY_HOST,
+    SITE_FOR_DEVICES,
+    SITE_FORCED,
+    SITE_JOINED,
+    SITE_MEMBER,
+)
 from kgbuild.driver.linkage import Packed, default_launchers, digest_of, launcher_symbol
 from kgbuild.driver.requirements import check_required
 from kgbuild.driver.settings import debugging
@@ -28,16 +34,18 @@ from kgbuild.frontend.fortran.procedures import Procedure, procedures_of
 from kgbuild.frontend.fortran.reader import Statement, read_statements
 from kgbuild.frontend.fortran.rewrite import Editor
 from kgbuild.frontend.fortran.sites import Selection, Site, select_sites
+from kgbuild.frontend.fortran.succession import has_only_own_scalars
 from kgbuild.frontend.fortran.text import SyntaxFault
 from kgbuild.frontend.fortran.tree import parse_units
 from kgbuild.ir.site import Planned, Region
 from kgbuild.registry.linkage import WaitingRecord
 from kgbuild.registry.unit import SiteRecord
 from kgbuild.report.remarks import EnsembleError, Refusal, Remark, Verdict
-from kgbuild.report.wording import not_offloaded
+from kgbuild.report.wording import for_member, not_offloaded
 
 if TYPE_CHECKING:
     from kgbuild.codegen.native import NativeSite
+    from kgbuild.frontend.fortran.joins import Join
 
 # Host code calls these only when the runtime asks, so there need not be one.
 OPTIONAL_CALLS = "".join(f"\t.weak {name}\n\t.hidden {name}\n" for name in CALLED_BY_HOST)
@@ -138,7 +146,8 @@ def _port_source(request: PortRequest) -> PortedUnit:
     if selection.sites and request.targets:
         editor = Editor(lines, statements, options)
         porter = _Porter(request, selection, chosen, editor, statements, packed)
-        unit, gates = porter.run(procedures), porter.gates
+        unit = porter.run(procedures)
+        gates = {site: gate for site, gate in porter.gates.items() if site not in porter.joins}
     unmet, for_link = check_required(chosen.required, gates, selection.remarks)
     return replace(
         unit,
@@ -166,6 +175,8 @@ class _Porter:
         self.source, self.twins = HostSource(editor), Twins(editor, statements)
         self.gates: dict[Site, int] = {}
         self.natives: dict[Site, NativeSite] = {}
+        self.joins: dict[Site, Join] = {}
+        self.joined: dict[Site, Site] = {}  # by member, once it is compiled
         self.records: list[SiteRecord] = []
         self.waiting: list[WaitingRecord] = []
         self.drivers = ""  # assembly for the ensembles
@@ -173,26 +184,54 @@ class _Porter:
     def is_forced(self, site: Site) -> bool:
         return self.chosen.forces([site.hoisted.owner] if site.hoisted else site.lowered.nodes)
 
+    def flags(self, site: Site) -> int:
+        join = self.joins.get(site)
+        return (
+            SITE_FORCED * self.is_forced(site)
+            | SITE_MEMBER * (site in self.joined)
+            | (SITE_JOINED | SITE_FOR_DEVICES * join.is_for_devices if join else 0)
+        )
+
+    def followed_by(self, site: Site) -> list[Site]:
+        """The sites that may have run just before it, and left their results on the device."""
+        previous = self.selection.predecessors.get(site)
+        if previous is None or previous not in self.natives:
+            return []
+        joined = self.joined.get(previous)
+        if joined and joined is not self.joined.get(site) and has_only_own_scalars(joined.lowered):
+            return [previous, joined]
+        return [previous]
+
+    def note_members(self, site: Site, join: "Join") -> None:
+        remarks = self.selection.remarks
+        lines = dict.fromkeys(member.head.first.line for member in join.members)
+        for member in join.members:
+            self.joined[member], remark = site, remarks[member.head]
+            others = [line for line in lines if line != remark.line] or [remark.line]
+            note = for_member(others, [array.name for array in join.unstored])
+            remarks[member.head] = replace(remark, message=remark.message + note)
+
     def add_compiled(self, site: Site, gate: int, skip_label: int) -> HostCall:
         from kgbuild.codegen.launcher import compile_site
         from kgbuild.codegen.native import NativeSite
         from kgbuild.driver.generation import kernel_prefix, site_record
 
         head, plan, symbol = site.head.first, site.planned.plan, f"kgq_site{gate}"
-        previous = self.selection.predecessors.get(site)
-        follows = self.gates.get(previous) if previous else None
+        followed = self.followed_by(site)
+        follows = [self.gates[each] for each in followed]
         call = host_call(site.lowered, plan, gate, symbol, skip_label, follows)
         compiled = compile_site(
             kernel_prefix(site.procedure, head.line, gate), plan, call.signature
         )
-        if self.is_forced(site):
-            compiled = replace(compiled, flags=compiled.flags | SITE_FORCED)
+        compiled = replace(compiled, flags=compiled.flags | self.flags(site))
         is_serial = not site.planned.is_parallel
         native = self.natives[site] = NativeSite(
             compiled, symbol, head.file, head.line, is_serial, gate
         )
-        if previous and previous in self.natives:
-            self.natives[previous] = replace(self.natives[previous], is_followed=True)
+        for each in followed:
+            self.natives[each] = replace(self.natives[each], is_followed=True)
+        if site in self.joins:
+            self.note_members(site, self.joins[site])
         self.records.append(
             site_record(native, plan, site.procedure, site.lowered.nodes[-1].last.line)
         )
@@ -240,6 +279,10 @@ class _Porter:
             request.automatics,
             self.editor,
         )
+        if selection.sites[1:]:
+            from kgbuild.frontend.fortran.joins import join_neighbours
+
+            self.joins = join_neighbours(selection, procedures, _plan, self.chosen, contained)
         if selection.unsaved:
             self.source.save(*selection.unsaved)
         for site in selection.sites:
@@ -250,7 +293,9 @@ class _Porter:
             except Exception as error:
                 if site.is_ensemble:
                     raise
-                selection.withdraw(site, contained(error))
+                refusal = contained(error)
+                if site not in self.joins:
+                    selection.withdraw(site, refusal)
                 continue
             self.gates[site] = len(self.gates)
             if site.is_ensemble:

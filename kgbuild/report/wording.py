@@ -115,6 +115,12 @@ def part_of(site_line: int) -> str:
     return f"offloaded with the loop at line {site_line}"
 
 
+def for_member(others: list[int], unstored: list[str]) -> str:
+    """Follows the remark of a site that shares its launch with those at other lines."""
+    lines = f"line{'s' * bool(others[1:])} {', '.join(map(str, others))}"
+    return f"; joined with {lines}" + f", with '{_listed(unstored)}' in registers" * bool(unstored)
+
+
 def for_linked_site(
     planned: Planned,
     inlined: tuple[str, ...],

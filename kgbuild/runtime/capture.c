@@ -135,10 +135,18 @@ void kg_capture_start(void) {
     atexit(finish);
 }
 
+static bool has_line(const kg_site_record *record, int64_t line) {
+    for (const kg_site_record *each = record->first_member; each && each->joined == record;
+         each = each->next)
+        if (each->line == line)
+            return true;
+    return record->line == line;
+}
+
 static bool is_wanted(const kg_site_record *record) {
     const char *wanted = kg_settings.capture.file;
     size_t length = strlen(record->file), tail = strlen(wanted);
-    return record->line == kg_settings.capture.line && tail <= length &&
+    return has_line(record, kg_settings.capture.line) && tail <= length &&
            !strcmp(record->file + length - tail, wanted) &&
            (tail == length || record->file[length - tail - 1] == '/') &&
            !(record->site->flags & KG_SITE_FOREIGN);

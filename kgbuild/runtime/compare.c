@@ -208,13 +208,17 @@ static kg_differences *differences_of(const kg_site *site) {
 static void report_mismatch(kg_site_record *record, const kg_differences *found) {
     char place[256];
     record->mismatches++;
+    if (record->joined)
+        record->joined->switched_off = true;
     if (atomic_exchange(&record->switched_off, true))
         return;
     kg_fall_back("%s:%" PRId64 ": mismatch: %s is %.17g on the host but %.17g on the device "
-                 "(%" PRId64 " of its values differ too much); this loop now stays on the host",
+                 "(%" PRId64 " of its values differ too much); %s",
                  record->file, record->line,
                  kg_differences_place(found, &found->worst, place, sizeof place), found->worst.host,
-                 found->worst.device, found->mismatches);
+                 found->worst.device, found->mismatches,
+                 record->first_member ? "this loop is no longer joined with its neighbours"
+                                      : "this loop now stays on the host");
 }
 
 void kg_compare_conclude(const int64_t *gate) {

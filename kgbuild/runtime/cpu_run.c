@@ -48,7 +48,7 @@ int64_t kg_cpu_target_threads(void) { return kg_cpu_is_target() ? kg_cpu_team_si
 
 bool kg_cpu_has_code(const kg_site *site) {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    if (site->flags & KG_SITE_SERIAL || !site->kernel_count)
+    if (site->flags & (KG_SITE_SERIAL | KG_SITE_FOR_DEVICES) || !site->kernel_count)
         return false;
     if (!site->kernels[0]->cpu && kg_settings.target == KG_TARGET_CPU &&
         !atomic_flag_test_and_set(&warned))

@@ -64,7 +64,13 @@ enum {
     /* A run that is too large comes back in batches: see batches.h. */
     KG_SITE_ENSEMBLE = 64,
     /* The build's settings exempt it from the cost model. */
-    KG_SITE_FORCED = 256
+    KG_SITE_FORCED = 256,
+    /* It does the work of the members that follow it in the unit's table. Where it declines, host
+     * code goes on to ask for each of them. */
+    KG_SITE_JOINED = 2048,
+    KG_SITE_MEMBER = 4096,
+    /* It has no code for the CPU target, where its members do better. */
+    KG_SITE_FOR_DEVICES = 8192
 };
 
 /* A further flag: the site is a kernel from another compiler, which foreign.c launches. Its first

@@ -46,34 +46,46 @@ static void put_variable(kg_json *out, const kg_differences *found) {
     kg_json_text(out, "}");
 }
 
-static void put_differences(kg_json *out, const kg_site_record *record) {
-    const char *separator = "";
-    kg_json_count(out, ", ", "compared", record->compared);
-    kg_json_text(out, ", \"differences\": [");
+static void put_variables(kg_json *out, const kg_site_record *record, const char **separator) {
     for (int64_t index = 0; index < record->difference_count; index++) {
         if (record->differences[index].values) {
-            kg_json_text(out, separator);
+            kg_json_text(out, *separator);
             put_variable(out, &record->differences[index]);
-            separator = ",";
+            *separator = ",";
         }
     }
-    kg_json_text(out, "]");
 }
 
+/* A joined site's runs count for every member, and the rest of its figures for the first. */
 static void put_site(kg_json *out, const kg_site_record *record) {
+    static const kg_site_record none;
+    const kg_site_record *joined = record->joined ? record->joined : &none;
+    const kg_site_record *led = joined->first_member == record ? joined : &none;
+    const char *separator = "";
     kg_json_text(out, "\n  {\"file\": ");
     kg_json_string(out, record->file);
     kg_json_count(out, ", ", "line", record->line);
-    kg_json_count(out, ", ", "mismatches", record->mismatches);
-    if (kg_settings.compare.runs)
-        put_differences(out, record);
-    kg_json_count(out, ", ", "launches", record->launches);
+    if (record->joined)
+        kg_json_count(out, ", ", "joined_at", joined->line);
+    kg_json_count(out, ", ", "mismatches", record->mismatches + led->mismatches);
+    if (kg_settings.compare.runs) {
+        kg_json_count(out, ", ", "compared", record->compared + joined->compared);
+        kg_json_text(out, ", \"differences\": [");
+        put_variables(out, record, &separator);
+        put_variables(out, led, &separator);
+        kg_json_text(out, "]");
+    }
+    kg_json_count(out, ", ", "launches", record->launches + led->launches);
     kg_json_count(out, ", ", "refusals", record->refusals);
     kg_json_count(out, ", ", "abandoned", record->abandoned);
     kg_usage_write(out, record);
-    for (int target = 0; target < KG_TARGET_COUNT; target++)
+    for (int target = 0; target < KG_TARGET_COUNT; target++) {
+        /* Where the host repeats a joined run to compare it, the members have declined. */
+        int64_t more = target == KG_TARGET_HOST ? -joined->compared : joined->runs[target];
+        int64_t runs = record->runs[target] + more;
         kg_json_count(out, target ? ", " : ", \"runs\": {", kg_target_names[target],
-                      record->runs[target]);
+                      runs > 0 ? runs : 0);
+    }
     kg_json_text(out, record->next ? "}}," : "}}");
 }
 
@@ -81,7 +93,8 @@ static void put_profile(kg_json *out) {
     const kg_counter_values *counters = &kg_counters;
     kg_json_text(out, "{\"version\": 1,\n \"sites\": [");
     for (const kg_site_record *record = kg_sites_first(); record; record = record->next)
-        put_site(out, record);
+        if (!record->first_member)
+            put_site(out, record);
     kg_json_count(out, "],\n \"transfers\": {", "to_device_bytes", counters->to_device_bytes);
     kg_json_count(out, ", ", "to_host_bytes", counters->to_host_bytes);
     kg_json_count(out, ", ", "host_faults", counters->host_faults);

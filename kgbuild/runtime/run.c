@@ -48,7 +48,11 @@ void kg_run_refuse(kg_site *site, int64_t refusal) {
     if (!record)
         return;
     if (record->refusals++ == 0 && refusal > 0 && refusal < (int64_t)KG_COUNT(reasons))
-        kg_note("%s:%" PRId64 ": on the host, as %s", record->file, record->line, reasons[refusal]);
+        kg_note("%s:%" PRId64 ": %s, as %s", record->file, record->line,
+                site->flags & KG_SITE_JOINED ? "not joined with its neighbours" : "on the host",
+                reasons[refusal]);
+    if (site->flags & KG_SITE_JOINED)
+        kg_site_note_refused_join(site);
     if (stays_on_host_for_good(record))
         kg_site_stay_on_host(site);
     else
@@ -170,6 +174,9 @@ kg_run *kg_run_begin(kg_site *site, kg_range *ranges, int64_t range_count, const
         kg_site_stay_on_host(site);
         return NULL;
     }
+    /* Compare mode checks the members and the joined site in turns. */
+    if (site->flags & KG_SITE_JOINED && kg_compare_is_due(site) && record->turns++ % 2 == 0)
+        return NULL;
     if (kg_cpu_is_target() && kg_settings.policy == KG_POLICY_ALWAYS)
         return (kg_run *)kg_cpu_begin(site, ranges, count, cost);
     if (cannot_ask()) {

@@ -73,6 +73,7 @@ static kg_site_record *new_record(const kg_site *site) {
 }
 
 void kg_sites_add(kg_unit *unit) {
+    kg_site_record *joined = NULL;
     for (kg_site *site = unit->sites; site < unit->sites + unit->site_count; site++) {
         kg_site_record *record = unloaded_record_of(site);
         if (!record)
@@ -81,6 +82,11 @@ void kg_sites_add(kg_unit *unit) {
         record->loaded = record->switched_off = record->is_linked_for_cpu = false;
         record->gate = record->watchers = 0;
         site->state = record;
+        if (site->flags & KG_SITE_JOINED)
+            joined = record;
+        record->joined = site->flags & KG_SITE_MEMBER ? joined : NULL;
+        if (record->joined && !joined->first_member)
+            joined->first_member = record;
     }
 }
 
@@ -103,6 +109,15 @@ void kg_sites_close_gates(kg_unit *unit) {
 void kg_site_stay_on_host(kg_site *site) {
     kg_site_record *record = site->state;
     if (++record->runs[KG_TARGET_HOST] >= DECLINES_COUNTED_IN_PROFILE || !kg_settings.profile_path)
+        set_gate(site, INT64_MAX);
+}
+
+void kg_site_note_refused_join(kg_site *site) {
+    kg_site_record *record = site->state;
+    int64_t runs = 0;
+    for (int target = 0; target < KG_TARGET_COUNT; target++)
+        runs += target == KG_TARGET_HOST ? 0 : record->runs[target];
+    if (record->refusals >= DECLINES_BEFORE_GATING * (runs + 1))
         set_gate(site, INT64_MAX);
 }
 

@@ -11,13 +11,15 @@ typedef struct kg_site_record {
     char *file;
     int64_t line;
     kg_site *site; /* null once its image is unloaded */
+    /* Of a member, its joined site; and of that, the member under whose name it is reported. */
+    struct kg_site_record *joined, *first_member;
     _Atomic int64_t runs[KG_TARGET_COUNT];
     _Atomic int64_t refusals, launches, abandoned;
     struct kg_usage *_Atomic usage;
     double excess;    /* batches.h: by what factor the last run was too large, or 0 */
     size_t log_words; /* 0 until a log has overflowed */
     /* compare.c */
-    _Atomic int64_t compared, mismatches, difference_count;
+    _Atomic int64_t compared, mismatches, difference_count, turns;
     struct kg_differences *differences;
     atomic_bool loaded;
     atomic_bool switched_off, is_linked_for_cpu, may_leave_results;
@@ -45,6 +47,8 @@ void kg_sites_close_gates(kg_unit *unit);
 
 /* Counts a host run of a site that will never use a device. Needs no lock. */
 void kg_site_stay_on_host(kg_site *site);
+/* Closes the gate of a joined site that is hardly ever legal. Needs no lock. */
+void kg_site_note_refused_join(kg_site *site);
 /* Notes a run too small for the device however often it recurs; enough of them raise the gate,
  * and then it returns true. */
 bool kg_site_note_hopeless(kg_site_record *record, int64_t size);

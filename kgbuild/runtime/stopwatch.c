@@ -10,6 +10,7 @@ typedef struct {
     kg_work work;
     kg_timing timing;
     int64_t start, faults;
+    bool is_spoilt;
 } stopwatch;
 
 static _Thread_local stopwatch watches[KG_PLACE_COUNT];
@@ -18,6 +19,9 @@ const size_t kg_stopwatch_thread_bytes = sizeof watches;
 void kg_stopwatch_start(kg_site *site, const kg_work *work, kg_place place) {
     if (kg_settings.policy != KG_POLICY_AUTO || kg_settings.is_frozen)
         return;
+    /* The members of a joined site do not wait for the device, so its time would seem short. */
+    if (place == KG_ON_DEVICE && site->flags & KG_SITE_MEMBER)
+        watches[KG_ON_HOST].is_spoilt = true;
     kg_timing timing = kg_speeds_note_run(site->state, work, place);
     if (timing == KG_UNTIMED || watches[place].site)
         return;
@@ -28,14 +32,14 @@ void kg_stopwatch_start(kg_site *site, const kg_work *work, kg_place place) {
     } else if (place == KG_ON_DEVICE && !kg_device_wait()) {
         return;
     }
-    watches[place] = (stopwatch){site, *work, timing, kg_nanoseconds(), kg_counters.host_faults};
+    watches[place] = (stopwatch){site, *work, timing, kg_nanoseconds(), kg_counters.host_faults, false};
 }
 
 void kg_stopwatch_stop(kg_place place, bool counts) {
     stopwatch *watch = &watches[place];
     if (!watch->site)
         return;
-    counts = counts && (place != KG_ON_DEVICE || kg_device_wait());
+    counts = counts && !watch->is_spoilt && (place != KG_ON_DEVICE || kg_device_wait());
     int64_t nanoseconds = kg_nanoseconds() - watch->start;
     bool has_lock = kg_lock_is_mine();
     if (!has_lock)

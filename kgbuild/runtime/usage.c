@@ -35,6 +35,7 @@ static size_t collected_count, queued_count;
 static bool is_timing;
 
 static kg_usage *usage_of(kg_site_record *record) {
+    record = record->first_member ? record->first_member : record;
     kg_usage *usage = record->usage, *fresh = usage ? NULL : kg_new(sizeof *fresh);
     if (fresh && atomic_compare_exchange_strong(&record->usage, &usage, fresh))
         return fresh;
@@ -55,6 +56,8 @@ kg_run_size kg_usage_size(const kg_range *ranges, size_t range_count, const kg_c
 }
 
 void kg_usage_note_refusal(kg_site_record *record, int64_t refusal) {
+    if (record->first_member)
+        return;
     if (record->usage || !kg_lock_is_mine()) /* no allocation in a signal handler */
         usage_of(record)->refusal = refusal;
 }

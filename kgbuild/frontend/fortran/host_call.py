@@ -4,6 +4,7 @@ It stands in a BLOCK, so the procedure's own declarations stay as they are. Ever
 to a dummy of the type that the front end took it to have, so the compiler checks that as well.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kgbuild.analysis import effects
@@ -57,7 +58,7 @@ def _fortran(expr: Expr, texts: dict[Var, str], exact: bool) -> str | None:
 
 
 def _used_inputs(plan: Plan) -> set[Var]:
-    bodies = tuple(stmt for variant in plan.variants for stmt in variant.body)
+    bodies = tuple(stmt for variant in plan.variants for stmt in variant.body + variant.serial)
     elements = [*effects.elements(bodies), *(element for _, element in plan.preloads)]
     layout = [x for e in elements for d in e.array.dims for x in (d.lower, d.extent, d.stride) if x]
     indices = [index for element in elements for index in element.indices]
@@ -140,15 +141,15 @@ class _Writer:
         compared = comparison(self.lowered, self.plan.outputs)
         return Signature(tuple(self.host.word_texts()), scalars, arrays, results, compared)
 
-    def words(self) -> list[str]:
-        lines = []
-        for word, name in zip(
-            self.host.words.values(), self.host.word_texts().values(), strict=True
-        ):
-            assignment = f"{name} = {word.text}"
-            lines += (
-                [f"{name} = 0", f"if ({word.guard}) {assignment}"] if word.guard else [assignment]
-            )
+    def words(self, used_by: str | None = None) -> list[str]:
+        """All, or those that some host code needs. A word's text may name earlier ones."""
+        lines: list[str] = []
+        for word in reversed(self.host.words.values()):
+            name = self.texts[word.variable]
+            if used_by is None or any(name in text for text in (used_by, *lines)):
+                assignment = f"{name} = {word.text}"
+                guarded = [f"{name} = 0", f"if ({word.guard}) {assignment}"]
+                lines[:0] = guarded if word.guard else [assignment]
         return lines
 
     def reallocation(self) -> list[str]:
@@ -200,8 +201,11 @@ class _Writer:
         size, words = self.own_size(), self.words()
         before: list[str] = []
         after = words
-        if (reallocation := self.reallocation()) or WORDS in size:
+        if reallocation := self.reallocation():
             before, after, size = [*words, *reallocation], [], self.size(self.texts)
+        elif WORDS in size:
+            size = self.size(self.texts)
+            before = self.words(used_by=size)
         return [
             *before,
             f"{_SIZE} = {size}",
@@ -237,10 +241,9 @@ def host_call(
     number: int,
     symbol: str,
     skip_label: int,
-    follows: int | None = None,
+    follows: Sequence[int] = (),
 ) -> HostCall:
-    """`follows` is the gate of a site that may have left results on the device for this one."""
-    settles = follows is not None
+    """`follows` has the gates of sites that may have left results on the device for this one."""
     writer = _Writer(lowered, plan)
     signature = writer.signature()
     dummies = ",".join(f"d{n}" for n in range(len(writer.dummies)))
@@ -262,7 +265,7 @@ def host_call(
         f"pure subroutine {symbol}({dummies}) bind(c)",
         *writer.dummies,
         "end subroutine",
-        *([f"pure subroutine {SETTLE}() bind(c)", "end subroutine"] if settles else []),
+        *([f"pure subroutine {SETTLE}() bind(c)", "end subroutine"] if follows else []),
         "end interface",
         f"integer(8) :: {WORDS}(0:{writer.word_count - 1}), {_SIZE}",
         *writer.locals,
@@ -275,7 +278,7 @@ def host_call(
         *writer.results,
         f"goto {skip_label}",
         *["end if"] * (len(conditions) + 2),
-        *([] if follows is None else [_settling(follows)]),
+        *map(_settling, follows),
         "end block",
     ]
     check, size = host_check(lowered, GATE_MODULE, GATES, number), writer.own_size()

@@ -1,7 +1,7 @@
 """Whether a procedure reads a variable after a site, judged by name on its flow graph."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property
 
 from kgbuild.frontend.fortran import directives
@@ -95,6 +95,14 @@ def _uses_and_definition(node: Node) -> tuple[set[str], str | None]:
     return mentions(node), None
 
 
+def _may_be_static_array(symbol: Symbol) -> bool:
+    """Old programs count on these keeping their values between calls."""
+    names = names_in(",".join(f"{each.lower},{each.upper}" for each in symbol.bounds))
+    scalars = (each for each in map(symbol.scope.find, names) if each and not each.bounds)
+    is_automatic = any(each.has("dummy") for each in scalars)
+    return bool(symbol.bounds) and not is_automatic and not symbol.has("allocatable")
+
+
 class Liveness:
     def __init__(self, unit: Unit, scope: Scope, inner: list[Scope], host_names: set[str]) -> None:
         self.unit, self.scope, self.inner, self.host_names = unit, scope, inner, host_names
@@ -177,7 +185,7 @@ class Liveness:
                 }
         return found
 
-    def _is_read_from(self, starts: list[Node], name: str, ignored: set[Node]) -> bool:
+    def _is_read_from(self, starts: list[Node], name: str, ignored: Set[Node]) -> bool:
         seen, pending = set(starts), list(starts)
         while pending:
             node = pending.pop()
@@ -190,7 +198,14 @@ class Liveness:
                 pending += fresh
         return False
 
-    def is_live_after(self, site: list[Node], name: str, symbol: Symbol) -> bool:
+    def is_read_outside(self, site: list[Node], name: str, symbol: Symbol) -> bool:
+        """Whether other statements may read what the site stores in an array."""
+        plain = (n for n in self._nodes if n.kind == "allocate" and "source=" not in n.text)
+        return self.is_live_after(site, name, symbol, {*walk(site), *plain})
+
+    def is_live_after(
+        self, site: list[Node], name: str, symbol: Symbol, harmless: Set[Node] = frozenset()
+    ) -> bool:
         scope = self.scope
         if symbol.scope.kind == "block" and symbol.category == "variable":
             is_own = not symbol.has("save", *_SHARED)
@@ -204,10 +219,10 @@ class Liveness:
         if symbol.scope.kind == "block":
             return self._is_read_in_block(site, name)
         # The planner sees for itself whether a loop reads an array's earlier values.
-        ignored = set(walk(site)) if symbol.bounds and len(site) == 1 else set()
+        ignored = set(walk(site)) if symbol.bounds and len(site) == 1 else harmless
         entries = [self._nodes[0], *(node for node in self._nodes if node.kind == "entry")]
         saved = symbol.has("save") or scope.saves_all or scope.options.all_saved
-        saved = saved or scope.is_marked(name, "data") or bool(symbol.bounds)
+        saved = saved or scope.is_marked(name, "data") or _may_be_static_array(symbol)
         starts = self.following[site[-1]] + (entries if saved and scope.kind != "program" else [])
         return self._is_read_from(starts, name, ignored)
 
