@@ -226,6 +226,7 @@ void kg_settings_read(void) {
     s->page_size = read_page_size();
     s->profile_path = absolute_path(value_of("KERNELGEN_PROFILE"));
     s->samples_host = !value_of("KERNELGEN_PROFILE_HOST") || read_switch("KERNELGEN_PROFILE_HOST");
+    s->joins = !value_of("KERNELGEN_JOIN") || read_switch("KERNELGEN_JOIN");
     s->is_frozen = read_switch("KERNELGEN_FREEZE");
     s->trials = (kg_trials)read_choice("KERNELGEN_TRIALS", trials, KG_TRY_SHAPES,
                                        "none, shapes or all");

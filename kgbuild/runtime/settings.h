@@ -30,7 +30,7 @@ typedef struct {
     kg_policy policy;
     _Atomic kg_memory_mode memory;
     bool strict, verbose;
-    bool is_frozen, learns;
+    bool is_frozen, learns, joins;
     char *learnt_path, *learnt_folder; /* absolute; at most one is set */
     struct {
         int64_t runs; /* of each site: 0 for none, INT64_MAX for all */

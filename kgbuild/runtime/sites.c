@@ -82,8 +82,10 @@ void kg_sites_add(kg_unit *unit) {
         record->loaded = record->switched_off = record->is_linked_for_cpu = false;
         record->gate = record->watchers = 0;
         site->state = record;
-        if (site->flags & KG_SITE_JOINED)
+        if (site->flags & KG_SITE_JOINED) {
             joined = record;
+            record->switched_off = !kg_settings.joins;
+        }
         record->joined = site->flags & KG_SITE_MEMBER ? joined : NULL;
         if (record->joined && !joined->first_member)
             joined->first_member = record;

@@ -24,12 +24,14 @@ class Outcome:
     faults: dict[int, str] = field(default_factory=dict)
     on_device: set[int] = field(default_factory=set)
     in_parallel: set[int] = field(default_factory=set)
+    joined: set[int] = field(default_factory=set)
 
     def counts(self, compared: int) -> dict[str, int]:
         return {
             "compared": compared,
             "ran on the device": len(self.on_device),
             "of them in parallel": len(self.in_parallel),
+            "with joined sites": len(self.joined),
             "failed": len(self.faults),
         }
 
@@ -79,10 +81,17 @@ def _compare(routines: Sequence[Routine], folder: Path, language: Language) -> O
             for wanted, got in zip(lines, actual.get(number, ()), strict=True):
                 if wanted != got:
                     outcome.faults.setdefault(number, f"{got} on {target}, but {wanted} is right")
+        # A site that ran without a launch of its own was part of another's.
+        passengers = {
+            site["line"]
+            for site in profile["sites"]
+            if "joined_at" in site and site["runs"][target] > site["launches"] and target != "host"
+        }
         for _, line in sites_run_on(profile, target) if target != "host" else ():
             if name := re.fullmatch(r"work(\d+)", sites[line].procedure):
                 outcome.on_device.add(int(name[1]))
                 outcome.in_parallel |= set() if sites[line].serial else {int(name[1])}
+                outcome.joined |= {int(name[1])} if line in passengers else set()
     return outcome
 
 
@@ -96,7 +105,9 @@ def check(routines: Sequence[Routine], parent: Path, language: Language = FORTRA
         middle = len(routines) // 2
         a, b = (check(half, parent, language) for half in (routines[:middle], routines[middle:]))
         faults = a.faults | b.faults or {routines[0].number: f"only with its neighbours: {error}"}
-        return Outcome(faults, a.on_device | b.on_device, a.in_parallel | b.in_parallel)
+        return Outcome(
+            faults, a.on_device | b.on_device, a.in_parallel | b.in_parallel, a.joined | b.joined
+        )
 
 
 def save(routine: Routine, fault: str, path: Path) -> None:

@@ -6,6 +6,7 @@ from random import Random
 import hypothesis
 from hypothesis import strategies
 
+from .neighbours import neighbours
 from .nests import block, time_loop
 from .scope import Block, Scope
 from .variables import Data
@@ -32,6 +33,17 @@ def _routine(number: int, features: frozenset[str], random: Random) -> Routine:
     budget = random.choice((1, 2, 3, 5))
     body = [time_loop(scope, budget)] if "time loop" in features else block(scope, budget)
     return Routine(number, data, body)
+
+
+def draw_neighbours(seed: int, numbers: range) -> list[Routine]:
+    routines = []
+    for number in numbers:
+        random = Random(f"neighbours/{seed}/{number}")
+        features = frozenset(name for name in FEATURES if random.random() < 0.15)
+        data = Data(random, "aliases" in features)
+        scope = Scope(random, data, features, daring=random.choice((0.02, 0.06, 0.12, 0.25)))
+        routines.append(Routine(number, data, neighbours(scope)))
+    return routines
 
 
 # Only booleans are drawn. Hypothesis takes some of its integers from the constants of whatever

@@ -14,37 +14,51 @@ import pytest
 from support.commands import HOST_COMPILER, run
 
 from .checking import build, check, save
-from .routines import draw_routines
+from .routines import draw_neighbours, draw_routines
 from .source import program_text
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "32"))
 SEED = int(os.environ.get("RANDOM_SEED", "1"))
 BATCH = 40
-BATCHES = [range(start, min(start + BATCH, COUNT)) for start in range(0, COUNT, BATCH)]
 
 
-@pytest.mark.parametrize("numbers", BATCHES, ids=lambda numbers: f"{numbers[0]}-{numbers[-1]}")
-def test_random_routines_match_gfortran(numbers, tmp_path, request):
-    routines = draw_routines(SEED, numbers)
+def in_batches(count):
+    batches = [range(start, min(start + BATCH, count)) for start in range(0, count, BATCH)]
+    return pytest.mark.parametrize("numbers", batches, ids=lambda each: f"{each[0]}-{each[-1]}")
+
+
+def checked(routines, name, tmp_path, request):
     outcome = check(routines, tmp_path)
     request.node.user_properties.append(("random programs", outcome.counts(len(routines))))
     folder = Path(os.environ.get("RANDOM_FAILURES", tmp_path))
     reports = []
     for routine in routines:
         if fault := outcome.faults.get(routine.number):
-            path = folder / f"seed{SEED}_routine{routine.number}.f90"
+            path = folder / f"seed{SEED}_{name}{routine.number}.f90"
             save(routine, fault, path)
             reports.append(f"{path}: {fault}")
     assert not reports, "\n".join(reports)
-    assert len(outcome.in_parallel) >= len(routines) // 3
+    return outcome
+
+
+@in_batches(COUNT)
+def test_random_routines_match_gfortran(numbers, tmp_path, request):
+    outcome = checked(draw_routines(SEED, numbers), "routine", tmp_path, request)
+    assert len(outcome.in_parallel) >= len(numbers) // 3
+
+
+@in_batches(COUNT // 3)
+def test_random_neighbours_match_gfortran(numbers, tmp_path, request):
+    outcome = checked(draw_neighbours(SEED, numbers), "neighbours", tmp_path, request)
+    assert len(outcome.joined) >= len(numbers) // 4
 
 
 def test_the_routines_are_valid_fortran(tmp_path):
-    routines = draw_routines(SEED, range(BATCH))
+    routines = draw_routines(SEED, range(BATCH)) + draw_neighbours(SEED, range(BATCH, BATCH + 10))
     checks = ("-fcheck=bounds,do,pointer", "-ftrapv", "-finit-integer=123456789")
-    checked = build(routines, tmp_path / "checked", HOST_COMPILER, "-O0", *checks)
+    strict = build(routines, tmp_path / "checked", HOST_COMPILER, "-O0", *checks)
     plain = build(routines, tmp_path / "plain", HOST_COMPILER, "-O0")
-    assert run([checked], tmp_path).stdout == run([plain], tmp_path).stdout
+    assert run([strict], tmp_path).stdout == run([plain], tmp_path).stdout
 
 
 def test_a_seed_decides_the_routines():
