@@ -207,7 +207,7 @@ class _Porter:
         lines = dict.fromkeys(member.head.first.line for member in join.members)
         for member in join.members:
             self.joined[member], remark = site, remarks[member.head]
-            others = [line for line in lines if line != remark.line] or [remark.line]
+            others = [line for line in lines if line != remark.line]
             note = for_member(others, [array.name for array in join.unstored])
             remarks[member.head] = replace(remark, message=remark.message + note)
 

@@ -118,6 +118,7 @@ def part_of(site_line: int) -> str:
 def for_member(others: list[int], unstored: list[str]) -> str:
     """Follows the remark of a site that shares its launch with those at other lines."""
     lines = f"line{'s' * bool(others[1:])} {', '.join(map(str, others))}"
+    lines = lines if others else "the rest of its line"
     return f"; joined with {lines}" + f", with '{_listed(unstored)}' in registers" * bool(unstored)
 
 

@@ -1,6 +1,6 @@
 """Makes one kernel of the plan for several neighbouring sites. It need not serve every run."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
@@ -101,12 +101,14 @@ def _side_by_side(bundles: Sequence[Bundle]) -> tuple[Kernel, Expr]:
     return kernel, op("le", total, _MOST_POINTS_SIDE_BY_SIDE)
 
 
-def _handed_over(
-    body: Body, originals: Sequence[Kernel], known: Set[Var], is_dead: Callable[[Array], bool]
-) -> Body:
+def _handed_over(body: Body, steps: Steps, is_dead: Callable[[Array], bool]) -> Body:
     loaded = set(effects.loaded(body))
     for array in effects.stored(body):
-        if array in loaded and is_written_first(array, originals, known) and is_dead(array):
+        if (
+            array in loaded
+            and is_written_first(array, steps.kernels, steps.known)
+            and is_dead(array)
+        ):
             body = in_a_scalar(array, body)
     return body
 
@@ -121,7 +123,8 @@ def join(plan: Plan, is_dead: Callable[[Array], bool]) -> Joined | None:
         kernel, fits = _side_by_side(bundles)
         conditions.append(fits)
     else:
-        body = _handed_over(bundles[0].body, steps.kernels, steps.known, is_dead)
+        early = {element.array for _, element in plan.preloads}
+        body = _handed_over(bundles[0].body, steps, lambda a: a not in early and is_dead(a))
         reductions = tuple(each for part in bundles[0].parts for each in part.reductions)
         kernel = Kernel(bundles[0].axes, body, reductions)
     if not kernel.axes:

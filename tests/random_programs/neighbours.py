@@ -99,7 +99,9 @@ def neighbours(scope: Scope) -> Block:
         )
         for counter in reversed(data.axes)
     }
-    data.work[0] = work = replace(data.work[0], bounds=like.bounds, home=like.home)
+    # The driver never passes a saved array on, so that one may stay in registers.
+    hidden = {"storage": "saved", "is_printed": False} if scope.chance(0.6) else {}
+    data.work[0] = work = replace(data.work[0], bounds=like.bounds, home=like.home, **hidden)
     fields, are_faces = [*data.results[:2], work], scope.chance(0.35)
     written: list[Variable] = []
     statements: Block = []

@@ -110,6 +110,22 @@ contains
 10  f%y(1:f%n) = f%x(1:f%n) * 2  ! device
     f%x(1:f%n) = f%x(1:f%n) - f%y(1:f%n)  ! device
   end subroutine
+  subroutine lent(a, c, n)
+    integer :: n, a(n), c(n), buffer(n)
+    buffer = 0
+    call keep(buffer)
+    buffer = a + 2  ! device
+    c = buffer * 3  ! device
+    call recall()
+  end subroutine
+  subroutine unused(a, c, n)
+    integer :: n, a(n), c(n)
+    integer, allocatable :: heap(:)
+    allocate (heap(n))
+    heap = a + 2  ! device
+    c = heap * a  ! device
+    deallocate (heap)
+  end subroutine
   subroutine stacked(a, n)
     integer :: n, a(n), p(100), q(100), r(100)
     p = a(1:100)  ! device
@@ -144,6 +160,7 @@ program main
   f = field(n, x, z)
   call entered(f, .false.); call entered(f, .true.); call show(f%x); call show(f%y)
   call stacked(x, n)
+  call lent(x, y, n); call unused(y, z, n); call show(z)
 end program
 """
 HELPERS = """\
@@ -151,6 +168,15 @@ subroutine fill(a, seed)
   integer :: a(3000), seed, i
   write (*, *) seed
   a = [(mod(i * i * seed + i, 89), i = 1, 3000)]
+end subroutine
+subroutine keep(a)
+  integer :: a(3000), b(3000)
+  pointer (address, b)
+  save address
+  address = loc(a)
+  return
+entry recall()
+  call show(b)
 end subroutine
 subroutine show(a)
   integer :: a(3000), hash, i
@@ -171,7 +197,8 @@ def line_of(text):
 @pytest.fixture(scope="module")
 def ported(tmp_path_factory):
     files = {"main.f90": SOURCE, "helpers.f90": HELPERS}
-    return port_and_compare(tmp_path_factory.mktemp("joining"), files, env=QUICK_POCL)
+    folder = tmp_path_factory.mktemp("joining")
+    return port_and_compare(folder, files, flags=["-fcray-pointer"], env=QUICK_POCL)
 
 
 def sites_of(profile):
@@ -194,7 +221,7 @@ def test_remarks_name_the_neighbours_and_the_temporaries(ported):
     assert remark.id == "offloaded"
     assert remark.message.endswith(f"lines {first}, {first + 2}, with 'gone' in registers")
     messages = " ".join(each.message for each in ported.remarks)
-    assert set(re.findall(r"'([^']*)' in registers", messages)) == {"gone", "rim"}
+    assert set(re.findall(r"'([^']*)' in registers", messages)) == {"gone", "rim", "heap"}
 
 
 def test_compare_mode_checks_members_and_joined_sites_in_turns(ported):

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Set
 from functools import cached_property
 
-from kgbuild.frontend.fortran import directives
+from kgbuild.frontend.fortran import directives, intrinsics
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, associations, construct_scope
 from kgbuild.frontend.fortran.keywords import jump_targets, split_assignment
+from kgbuild.frontend.fortran.naming import operand_text
 from kgbuild.frontend.fortran.symbols import Scope, Symbol
 from kgbuild.frontend.fortran.text import (
     NAME,
@@ -185,6 +186,22 @@ class Liveness:
                 }
         return found
 
+    @cached_property
+    def _lent(self) -> set[str]:
+        """Names that go to a procedure. It may keep an address, as MPI and FFTW do."""
+
+        def is_procedure(name: str) -> bool:
+            symbol = self.scope.find(name)
+            return not symbol.bounds if symbol else not intrinsics.is_known(name)
+
+        found: set[str] = set()
+        for node in self._nodes:
+            for head in [head for head, _ in node.branches] or [node]:
+                called = set(re.findall(rf"(?<![\w$%])({NAME})\(", operand_text(head)))
+                if head.kind == "call" or any(map(is_procedure, called)):
+                    found |= names_in(operand_text(head))
+        return found
+
     def _is_read_from(self, starts: list[Node], name: str, ignored: Set[Node]) -> bool:
         seen, pending = set(starts), list(starts)
         while pending:
@@ -201,7 +218,7 @@ class Liveness:
     def is_read_outside(self, site: list[Node], name: str, symbol: Symbol) -> bool:
         """Whether other statements may read what the site stores in an array."""
         plain = (n for n in self._nodes if n.kind == "allocate" and "source=" not in n.text)
-        return self.is_live_after(site, name, symbol, {*walk(site), *plain})
+        return name in self._lent or self.is_live_after(site, name, symbol, {*walk(site), *plain})
 
     def is_live_after(
         self, site: list[Node], name: str, symbol: Symbol, harmless: Set[Node] = frozenset()
@@ -223,6 +240,7 @@ class Liveness:
         entries = [self._nodes[0], *(node for node in self._nodes if node.kind == "entry")]
         saved = symbol.has("save") or scope.saves_all or scope.options.all_saved
         saved = saved or scope.is_marked(name, "data") or _may_be_static_array(symbol)
+        saved = saved or (bool(symbol.bounds) and name in self._lent)
         starts = self.following[site[-1]] + (entries if saved and scope.kind != "program" else [])
         return self._is_read_from(starts, name, ignored)
 
