@@ -122,7 +122,8 @@ static void finish(void) {
         if (close(out.file) || out.error)
             kg_warn("cannot write %s: %s", path, strerror(out.error ? out.error : errno));
         else
-            kg_say("%s:%" PRId64 " was captured in %s", captured->file, captured->line, path);
+            kg_say("%s:%" PRId64 " was captured in %s", captured->file,
+                   kg_settings.capture.line, path);
     } else if (matching_runs < kg_settings.capture.run) {
         kg_warn("nothing was captured: %s:%" PRId64 " ran on a device %" PRId64 " times",
                 kg_settings.capture.file, kg_settings.capture.line, matching_runs);
@@ -177,7 +178,7 @@ bool kg_capture_begin(kg_site_record *record, const kg_binding *binding) {
     kg_json_text(&out, OPENING);
     kg_json_count(&out, ", ", "version", FORMAT_VERSION);
     add_string("file", record->file);
-    kg_json_count(&out, ", ", "line", record->line);
+    kg_json_count(&out, ", ", "line", kg_settings.capture.line);
     add_string("target", kg_target_names[target]);
     add_string("device", kg_device_name());
     end_record(0);

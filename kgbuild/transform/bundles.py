@@ -1,4 +1,4 @@
-"""Kernels that run as one: point by point over the same axes, or side by side if they are thin."""
+"""Consecutive kernels that can run as one, point by point over the same axes, where that pays."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_LONG_THIN_AXES = 2
 # Beyond these, a kernel would run short of registers, or a processor of prefetched streams.
 _MOST_OPERATIONS, _MOST_STREAMS = 400, 20
 _MOST_UNRELATED_OPERATIONS, _MOST_UNRELATED_STREAMS = 100, 8
-_MOST_KERNELS = 24
+MOST_KERNELS = 24
 _STREAMS_PER_SAVED_ONE = 4  # at most, where guards are to pay
 
 
@@ -187,11 +187,7 @@ def _pays(old: Bundle, new: Bundle, is_assumed: bool, following: Sequence[Kernel
 def _extended(
     bundle: Bundle, kernel: Kernel, following: Sequence[Kernel], known: Set[Var]
 ) -> Bundle | None:
-    if (
-        not kernel.axes
-        or len(kernel.axes) != len(bundle.axes)
-        or len(bundle.parts) >= _MOST_KERNELS
-    ):
+    if not kernel.axes or len(kernel.axes) != len(bundle.axes) or len(bundle.parts) >= MOST_KERNELS:
         return None
     if share_scalars(bundle.parts, (kernel,)):
         return None
@@ -222,7 +218,7 @@ def _keeps_sums(bundle: Bundle) -> bool:
     )
 
 
-def _fused(kernels: Sequence[Kernel], known: Set[Var]) -> list[Bundle]:
+def as_bundles(kernels: Sequence[Kernel], known: Set[Var]) -> list[Bundle]:
     bundles: list[Bundle] = []
     for position, kernel in enumerate(kernels):
         if bundles and (longer := _extended(bundles[-1], kernel, kernels[position + 1 :], known)):
@@ -230,38 +226,3 @@ def _fused(kernels: Sequence[Kernel], known: Set[Var]) -> list[Bundle]:
         else:
             bundles.append(Bundle((kernel,), kernel.axes))
     return bundles
-
-
-@dataclass(frozen=True)
-class Launch:
-    """One bundle, or several thin ones that do not depend on each other."""
-
-    bundles: tuple[Bundle, ...]
-    condition: Expr
-
-    @property
-    def parts(self) -> tuple[Kernel, ...]:
-        return tuple(part for bundle in self.bundles for part in bundle.parts)
-
-
-def _beside(launch: Launch, bundle: Bundle, known: Set[Var]) -> Launch | None:
-    if not all(each.is_thin for each in (*launch.bundles, bundle)):
-        return None
-    if len(launch.parts + bundle.parts) > _MOST_KERNELS or share_scalars(
-        launch.parts, bundle.parts
-    ):
-        return None
-    if (apart := independence(rivals(launch.parts, bundle.parts), known)) is None:
-        return None
-    return Launch((*launch.bundles, bundle), all_of([launch.condition, bundle.condition, apart]))
-
-
-def as_launches(kernels: Sequence[Kernel], known: Set[Var]) -> list[Launch]:
-    """Cuts a sequence of kernels into few launches. No two arrays may share memory."""
-    launches: list[Launch] = []
-    for bundle in _fused(kernels, known):
-        if launches and (wider := _beside(launches[-1], bundle, known)):
-            launches[-1] = wider
-        else:
-            launches.append(Launch((bundle,), bundle.condition))
-    return launches

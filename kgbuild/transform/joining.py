@@ -1,9 +1,10 @@
 """Makes one kernel of the plan for several neighbouring sites. It need not serve every run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
+from kgbuild.analysis.crossings import independence, rivals
 from kgbuild.ir.build import ONE, ZERO, add, all_of, cast, combine, fresh, op, sub, trip_count
 from kgbuild.ir.nodes import Array, Assign, Axis, Body, Expr, If, Kernel, Space, Stmt, Var
 from kgbuild.ir.site import Plan, Variant
@@ -11,8 +12,9 @@ from kgbuild.ir.types import I32, I64
 from kgbuild.ir.verify import verify
 from kgbuild.ir.walk import kernels, substitute_body
 from kgbuild.transform.bundles import (
+    MOST_KERNELS,
     Bundle,
-    as_launches,
+    as_bundles,
     can_be_bundled,
     nearest_first,
     share_scalars,
@@ -38,6 +40,39 @@ class Joined:
     plan: Plan
     is_for_devices: bool  # on a processor its branches would cost more than they save
     unstored: tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One bundle, or several thin ones that do not depend on each other."""
+
+    bundles: tuple[Bundle, ...]
+    condition: Expr
+
+    @property
+    def parts(self) -> tuple[Kernel, ...]:
+        return tuple(part for bundle in self.bundles for part in bundle.parts)
+
+
+def _beside(launch: Launch, bundle: Bundle, known: Set[Var]) -> Launch | None:
+    if not all(each.is_thin for each in (*launch.bundles, bundle)):
+        return None
+    if len(launch.parts + bundle.parts) > MOST_KERNELS or share_scalars(launch.parts, bundle.parts):
+        return None
+    if (apart := independence(rivals(launch.parts, bundle.parts), known)) is None:
+        return None
+    return Launch((*launch.bundles, bundle), all_of([launch.condition, bundle.condition, apart]))
+
+
+def as_launches(kernels: Sequence[Kernel], known: Set[Var]) -> list[Launch]:
+    """Cuts a sequence of kernels into few launches. No two arrays may share memory."""
+    launches: list[Launch] = []
+    for bundle in as_bundles(kernels, known):
+        if launches and (wider := _beside(launches[-1], bundle, known)):
+            launches[-1] = wider
+        else:
+            launches.append(Launch((bundle,), bundle.condition))
+    return launches
 
 
 def _with_own_scalars(kernel: Kernel) -> Kernel:

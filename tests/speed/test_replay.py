@@ -62,7 +62,7 @@ def test_the_runtime_uses_what_tuning_found(model, capture_file, tmp_path, targe
     result, _ = run_on(target, model.program, env=env)
     assert result.stdout == model.stdout
     tuned = {line.split(":")[2] for line in result.stderr.splitlines() if " is tuned" in line}
-    assert tuned == {str(STENCIL), str(SUM)}
+    assert tuned == {str(STENCIL), str(SUM - 1)}  # the sum is joined with the line before it
 
 
 def test_a_variant_that_changes_a_result_is_rejected(capture_file, tmp_path):

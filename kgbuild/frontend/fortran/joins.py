@@ -17,8 +17,7 @@ from kgbuild.frontend.fortran.tree import Node, walk
 from kgbuild.ir.nodes import Array, Dim, Expr, Kernel, Var
 from kgbuild.ir.site import Planned
 from kgbuild.ir.walk import kernels, rename_arrays, substitute, substitute_body
-from kgbuild.transform.bundles import as_launches
-from kgbuild.transform.joining import join, plain_steps
+from kgbuild.transform.joining import as_launches, join, plain_steps
 
 
 @dataclass(frozen=True)
