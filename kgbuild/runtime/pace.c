@@ -5,6 +5,7 @@
 /* Seconds. */
 #define LONGEST_BARRED_RUN 1e-3 /* a longer one gains more than refilling a cache costs */
 #define SHORTEST_LAP 1e-3
+#define WAKING_THE_THREADS 0.2e-3
 #define CLEARLY_FASTER 0.97
 enum { WINS_TO_BAR = 3, WINS_TO_LIFT = 2, FIRST_PATIENCE = 16, MOST_PATIENCE = 1 << 20 };
 enum { FIRST_TRIAL_AFTER = 8, TRIAL_AFTER = 128 }; /* times what a trial loses */
@@ -25,6 +26,7 @@ static bool is_barred;
 static int wins, trial_after = FIRST_TRIAL_AFTER;
 static double seconds_to_trial;
 
+static double least(double a, double b) { return a < b ? a : b; }
 static double most(double a, double b) { return a > b ? a : b; }
 
 /* Threads cannot cost the rest of the program more than the time that it takes. */
@@ -37,16 +39,19 @@ static void conclude_trial(void) {
     bool is_like = current.runs == usual.runs && current.operations < 1.02 * usual.operations &&
                    usual.operations < 1.02 * current.operations;
     wins = is_like && current.seconds < CLEARLY_FASTER * usual.seconds ? wins + 1 : 0;
-    double loss = 2 * most(current.seconds - usual.seconds, usual.seconds / 8);
+    /* More than this is likelier to be something else that the program did just then. */
+    double lost = least(current.seconds - usual.seconds, usual.on_host);
+    double loss = WAKING_THE_THREADS + 2 * most(lost, usual.on_host / 8);
     if (wins == (is_barred ? WINS_TO_LIFT : WINS_TO_BAR)) {
         is_barred = !is_barred;
         wins = 0;
+        trial_after = TRIAL_AFTER / 4; /* several trials have just agreed */
         kg_note(is_barred ? "threads slow the host's own code down; keeping short runs off them"
                           : "threads take short runs again");
     }
     if (!wins) {
         seconds_to_trial = trial_after * loss;
-        trial_after *= trial_after < TRIAL_AFTER ? 2 : 1;
+        trial_after *= trial_after < TRIAL_AFTER ? 4 : 1;
     }
 }
 
