@@ -16,10 +16,13 @@ static inline kg_rows kg_one_row(size_t offset, size_t bytes) {
     return (kg_rows){offset, bytes, bytes, 1};
 }
 
+enum { KG_LANDING_BYTES = 4096 };
+
 typedef struct {
     char name[128];
     size_t memory_bytes;
     int64_t bytes_per_second; /* of its memory at best; 0 if unknown */
+    void *landing;            /* if not null, KG_LANDING_BYTES that downloads reach soonest */
 } kg_device_facts;
 
 typedef struct {

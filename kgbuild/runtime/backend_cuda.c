@@ -151,8 +151,9 @@ static kg_error open_device(int index, kg_device_facts *facts) {
         facts->bytes_per_second = INT64_C(2000) * kilohertz * (bits / 8); /* on both edges */
     TRY(cuDevicePrimaryCtxRetain, &context, device);
     TRY_IN_CONTEXT(cuStreamCreate, &stream, STREAM_NON_BLOCKING);
-    TRY_IN_CONTEXT(cuMemHostAlloc, &memory, RING_BYTES, 0);
+    TRY_IN_CONTEXT(cuMemHostAlloc, &memory, RING_BYTES + KG_LANDING_BYTES, 0);
     ring = memory;
+    facts->landing = ring + RING_BYTES;
     return NULL;
 }
 

@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const kg_backend *const backends[] = {&kg_cuda_backend, &kg_opencl_backend};
@@ -328,6 +329,14 @@ bool kg_device_download(kg_buffer buffer, kg_rows rows, void *destination) {
         double most = 2 * seconds_per_byte; /* an interruption must not count for much */
         seconds_per_byte += ((sample < most ? sample : most) - seconds_per_byte) / 4;
     }
+    return true;
+}
+
+bool kg_device_read(kg_buffer buffer, size_t offset, size_t bytes, void *destination) {
+    void *landing = facts.landing && bytes <= KG_LANDING_BYTES ? facts.landing : destination;
+    if (!kg_device_download(buffer, kg_one_row(offset, bytes), landing))
+        return false;
+    memmove(destination, landing, bytes);
     return true;
 }
 

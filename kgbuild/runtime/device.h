@@ -65,6 +65,8 @@ void kg_device_release(kg_buffer buffer, size_t bytes);
 double kg_device_seconds_per_byte(void);
 bool kg_device_upload(kg_buffer buffer, kg_rows rows, const void *source);
 bool kg_device_download(kg_buffer buffer, kg_rows rows, void *destination);
+/* Quicker for a few words, into memory that is not protected. */
+bool kg_device_read(kg_buffer buffer, size_t offset, size_t bytes, void *destination);
 bool kg_device_zero(kg_buffer buffer, size_t offset, size_t bytes);
 bool kg_device_copy(kg_buffer to, size_t to_offset, kg_buffer from, size_t from_offset,
                     size_t bytes);

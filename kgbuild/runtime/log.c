@@ -83,7 +83,7 @@ static bool run_again(kg_site_record *record, kg_binding *binding, size_t words)
 }
 
 static bool read_header(const kg_range *log, int64_t header[KG_LOG_RECORDS]) {
-    return kg_device_download(log->buffer, kg_one_row(0, KG_LOG_RECORDS * WORD), header);
+    return kg_device_read(log->buffer, 0, KG_LOG_RECORDS * WORD, header);
 }
 
 static bool fetch_records(const kg_site *site, const kg_range *log, size_t words,

@@ -7,6 +7,7 @@
 #include "pages.h"
 #include "profile.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -72,6 +73,9 @@ static bool pinning_works(void) {
     return works;
 }
 
+/* To replay a kernel, Nsight Compute reads all pinned memory, at addresses where ours is not. */
+static bool is_replayed(void) { return getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR"); }
+
 void kg_pinning_try(kg_block *block) {
     static enum { UNTRIED, WORKS, BROKEN } pinning;
     if (!kg_device_can_pin() || !kg_device_is_wanted() || block->pinning_failed ||
@@ -79,7 +83,7 @@ void kg_pinning_try(kg_block *block) {
         block->zero_from > block->pages.begin || kg_mapping_is_exhausted())
         return;
     if (pinning == UNTRIED)
-        pinning = pinning_works() ? WORKS : BROKEN;
+        pinning = !is_replayed() && pinning_works() ? WORKS : BROKEN;
     if (pinning == BROKEN)
         return;
     kg_extent alias = pin_aside(block->pages);

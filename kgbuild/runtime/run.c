@@ -230,9 +230,9 @@ void kg_run_read_scratch(kg_run *run, const kg_range *scratch, void *destination
     }
     if (run->is_captured)
         kg_capture_result(scratch, (size_t)bytes);
-    kg_rows row = kg_one_row((size_t)scratch->offset, (size_t)bytes);
-    if (bytes > 0 &&
-        (kg_device_failure() || !kg_device_download(scratch->buffer, row, destination)))
+    size_t offset = (size_t)scratch->offset;
+    if (bytes > 0 && (kg_device_failure() ||
+                      !kg_device_read(scratch->buffer, offset, (size_t)bytes, destination)))
         memset(destination, 0, (size_t)bytes);
 }
 
