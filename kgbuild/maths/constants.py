@@ -94,10 +94,11 @@ def pieces(value: Fraction, bits: int, count: int) -> list[float]:
 def economised(series: list[Fraction], low: float, high: float, count: int) -> list[float]:
     """A polynomial of `count` terms that stays close to a longer one between two limits."""
     middle, radius = Fraction(high + low) / 2, Fraction(high - low) / 2
+    zero = Fraction(0)
     chebyshev = [[Fraction(1)], [-middle / radius, 1 / radius]]
     while len(chebyshev) < len(series):
         older, last = chebyshev[-2:]
-        terms = zip([0, *last], [*last, 0], [*older, 0, 0], strict=True)
+        terms = zip([zero, *last], [*last, zero], [*older, zero, zero], strict=True)
         chebyshev.append([2 * (up - middle * own) / radius - back for up, own, back in terms])
     while len(series) > count:
         least = chebyshev[len(series) - 1]
