@@ -263,3 +263,5 @@ class Function:
     repeated: frozenset[Array] = frozenset()
     # Parameters through which the runtime may reshape blocks, with their letters in a signature.
     shaping: tuple[tuple[Var, str], ...] = ()
+    # No subscript of an array parameter with elements of four bytes or more needs over 32 bits.
+    has_short_offsets: bool = False

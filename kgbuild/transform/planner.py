@@ -24,6 +24,7 @@ from kgbuild.transform.fusion import fuse_kernels
 from kgbuild.transform.lanes import share_inner_sums
 from kgbuild.transform.layout import shape_scratch
 from kgbuild.transform.ordering import finish_order, keep_order
+from kgbuild.transform.pivots import split_at_pivots
 from kgbuild.transform.portable import with_portable_maths
 from kgbuild.transform.preload import preload_indices
 from kgbuild.transform.privatise import privatise
@@ -112,7 +113,10 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
     def schedule(may_assume: bool) -> tuple[Variant, dict[int, Serial]]:
         context = Context(inputs, may_assume)
         conditions: list[Expr] = []
-        prepared = resolve_overlaps(body, context, conditions)
+        prepared = (
+            body if may_assume or settled.kept else split_at_pivots(body, inputs, region.outputs)
+        )
+        prepared = resolve_overlaps(prepared, context, conditions)
         prepared = as_stores(prepared, log, region.exits) if settled.kept else prepared
         prepared = privatise(prepared, context, region.dead_arrays, conditions)
         scheduler = Scheduler(conditions)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kgbuild.analysis import effects
-from kgbuild.analysis.accesses import collect
+from kgbuild.analysis.accesses import axis_of, collect
 from kgbuild.analysis.dependence import Conflict, Context, LoopDependences
 from kgbuild.analysis.footprints import Interval, hull
 from kgbuild.analysis.linear import constant_difference
 from kgbuild.analysis.parallelism import Serial, scalar_parallelism
 from kgbuild.ir.build import all_of, fresh, op
 from kgbuild.ir.events import is_abandon
-from kgbuild.ir.nodes import TRUE, Body, For, If, Stmt
+from kgbuild.ir.nodes import TRUE, Body, For, If, Stmt, Store
 from kgbuild.ir.walk import bodies, loops, map_bodies, statements, substitute_body, variables
 
 
@@ -145,3 +145,20 @@ def distribute(loop: For, context: Context, live: effects.Live, anywhere: bool) 
             pieces = (replace(loop, body=part) for part in parts)
             return [each for piece in pieces for each in distribute(piece, context, live, anywhere)]
     return [loop]
+
+
+def distribute_sweeps(loop: For, context: Context, live: effects.Live) -> Body:
+    """Splits a nest that sums along its rows and its columns at once, so that each sum gets the
+    order of loops that suits it."""
+    *first, inner = loop.body
+    if not isinstance(inner, For) or loops(first) or loop.private:
+        return (loop,)
+    stores = [s for s in inner.body if isinstance(s, Store)]
+    owners = {frozenset(variables(*s.indices) & {loop.counter, inner.counter}) for s in stores}
+    if len(stores) != len(inner.body) or owners != {
+        frozenset([each.counter]) for each in (loop, inner)
+    }:
+        return (loop,)
+    at_end = effects.live_after_iteration(loop.body, live, {})
+    sweeps = distribute(inner, context.inside(axis_of(loop)), at_end, anywhere=True)
+    return tuple(distribute(replace(loop, body=(*first, *sweeps)), context, live, anywhere=False))

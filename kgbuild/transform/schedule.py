@@ -18,7 +18,7 @@ from kgbuild.ir.nodes import Array, Assign, Axis, Body, Expr, For, If, Kernel, R
 from kgbuild.ir.types import BOOL
 from kgbuild.ir.walk import kernels, loops, variables
 from kgbuild.transform.guards import sink_guards
-from kgbuild.transform.reorder import distribute, interchanges
+from kgbuild.transform.reorder import distribute, distribute_sweeps, interchanges
 from kgbuild.transform.storage import carry_scalars, place_arrays
 
 _TINY_TRIPS = 8
@@ -185,6 +185,14 @@ class Scheduler:
             if steps := self._as_axis(outer, grid, live, explain=False):
                 return steps
         pieces = tuple(distribute(loop, grid.context, live, anywhere=False))
+        steps = self._piece_by_piece(pieces, grid, live)
+        if steps or grid.axes:
+            return steps
+        steps = self._piece_by_piece(distribute_sweeps(loop, grid.context, live), grid, live)
+        self.swapped_statements |= bool(steps)
+        return steps
+
+    def _piece_by_piece(self, pieces: Body, grid: Grid, live: Live) -> Body | None:
         if len(pieces) == 1:
             return None
         assumed = len(self.conditions)
