@@ -26,6 +26,14 @@ RANGE_ONE_ALLOCATION, RANGE_MAY_OVERHANG = 16, 32
 PRINT_BEGINS, PRINT_NO_ADVANCE, PRINT_UNFORMATTED, PRINT_VARIABLE_FORMAT = 1, 2, 4, 8
 
 
+# With more arrays, a kernel works out each address afresh. It may then do so in 32 bits, which for
+# elements of four bytes or more reach this far into a buffer.
+MOST_HOISTED_ARRAYS, SHORT_OFFSET_BYTES = 32, 4 << 32
+
+BUFFER_ALIGNMENT = 16
+END_OF_PATH = "end_of_path"  # a call that keeps LLVM from merging the ends of two branches
+
+
 class RangeField(IntEnum):
     BEGIN, END, WRITE_BEGIN, WRITE_END, FLAGS, BUFFER, OFFSET = range(7)
 

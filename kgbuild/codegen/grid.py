@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
 from kgbuild.codegen.abi import BLOCK_SHIFT, MOST_BLOCKS_YZ
+from kgbuild.codegen.vectors import Vectors
 from kgbuild.ir.build import ONE, ZERO, add, all_of, combine, const, fresh, mul, op, sub, trip_count
 from kgbuild.ir.nodes import THREAD, Assign, Axis, Body, Expr, For, If, Op, Stmt, Var
-from kgbuild.ir.types import I64
+from kgbuild.ir.types import BOOL, I64
 from kgbuild.ir.walk import substitute_body
 
 MOST_REDUCING_BLOCKS = 2048
@@ -35,6 +36,22 @@ def _quotient_up(a: Expr, b: Expr) -> Expr:
     return op("div", add(a, sub(b, 1)), b)
 
 
+def _several(
+    index: Var, counters: Body, loads: Body, body: Body, first: Var, gap: int, count: int
+) -> Body:
+    """The loads of `count` points, and then the rest of each."""
+    fetches: Body = ()
+    uses: Body = ()
+    for number in range(count):
+        place = (Assign(index, add(first, gap * number)), *counters)
+        own = {
+            v: fresh(v.name, v.type) for v in sorted(effects.assigned(loads), key=lambda v: v.name)
+        }
+        fetches += place + substitute_body(loads, own)
+        uses += place + substitute_body(body, own)
+    return fetches + uses
+
+
 @dataclass(frozen=True)
 class _Direction:
     axes: tuple[Axis, ...]
@@ -50,6 +67,7 @@ class Grid:
         self.reducing = reducing
         self.preferred, self.points_per_thread = preferred, preferred.points_per_thread
         self.lead = ZERO if preferred.lead == ZERO else fresh("lead", I64)
+        self.alignment: Body = ()
         self.lowers = {axis: fresh("lower", I64) for axis in axes}
         self.extents = {axis: fresh("extent", I64) for axis in axes}
         groups = [tuple(group) for group in (axes[:1], axes[1:2], axes[2:]) if group]
@@ -104,7 +122,7 @@ class Grid:
                 Assign(each.blocks, op("min", blocks, allowed) if self.reducing else blocks)
             )
             allowed = op("div", allowed, each.blocks)
-        return tuple(body)
+        return (*body, *self.alignment)
 
     def block_count(self) -> Expr:
         return combine("mul", (each.blocks for each in self.directions), ONE)
@@ -194,16 +212,19 @@ class Grid:
             return Assign(index, start), If(op("lt", index, each.extent), point)
         first, gap = fresh("first", I64), (1 << BLOCK_SHIFT) if position == 0 else 1
         start = add(mul(block, count * gap), lane) if position == 0 else mul(start, count)
-        fetches: Body = ()
-        uses: Body = ()
-        for number in range(count):
-            place = (Assign(index, add(first, number * gap)), *counters)
-            own = {
-                v: fresh(v.name, v.type)
-                for v in sorted(effects.assigned(loads), key=lambda v: v.name)
-            }
-            fetches += place + substitute_body(loads, own)
-            uses += place + substitute_body(body, own)
+        batch = _several(index, counters, loads, body, first, gap, count)
         last = add(first, (count - 1) * gap)
         edge = For(index, first, sub(each.extent, 1), point, step=const(gap))
-        return Assign(first, start), If(op("lt", last, each.extent), fetches + uses, (edge,))
+        spaced = (Assign(first, start), If(op("lt", last, each.extent), batch, (edge,)))
+        axis = each.axes[0]
+        vectors = position == 0 and Vectors.of(axis.counter, loads, body, count)
+        if not vectors:
+            return spaced
+        lower, block_end = self.lowers[axis], mul(add(block, 1), count * gap)
+        own = add(lower, mul(add(mul(block, gap), lane), count))
+        # The launcher tests this, or LLVM would drop the masks that tell it the alignment.
+        self.alignment = (
+            Assign(are_aligned := fresh("aligned", BOOL), vectors.are_aligned(lower)),
+        )
+        fits = op("and", op("le", block_end, each.extent), are_aligned)
+        return (If(fits, vectors.points_from(own), spaced),)

@@ -8,11 +8,19 @@ from kgbuild.analysis.coalescing import by_closeness
 from kgbuild.analysis.contractions import contraction
 from kgbuild.codegen.abi import BLOCK_THREADS, KERNEL_BYTES, to_word
 from kgbuild.codegen.addressing import Addressing, Placement
+from kgbuild.codegen.cost import own_cost
 from kgbuild.codegen.cpu.function import CpuKernel, cpu_kernel
 from kgbuild.codegen.cpu.lowering import CpuBody, CpuLowering
 from kgbuild.codegen.cpu.private import PrivateScratch
 from kgbuild.codegen.grid import Grid
-from kgbuild.codegen.prefetch import in_strips, split_loads, unroll_tiny_loops
+from kgbuild.codegen.holding import HEAVY_POINT, hold_elements
+from kgbuild.codegen.lane_sums import LaneSums
+from kgbuild.codegen.prefetch import (
+    in_strips,
+    split_loads,
+    unroll_tiny_loops,
+    with_steps_as_parameters,
+)
 from kgbuild.codegen.reducing import Reducer
 from kgbuild.codegen.shapes import choose_shape
 from kgbuild.codegen.staging import Staging
@@ -27,7 +35,6 @@ from kgbuild.ir.nodes import (
     Body,
     Call,
     Expr,
-    For,
     Function,
     If,
     Kernel,
@@ -37,7 +44,7 @@ from kgbuild.ir.nodes import (
     Var,
 )
 from kgbuild.ir.types import I32, I64
-from kgbuild.ir.walk import loops, rewrite_statements, statements
+from kgbuild.ir.walk import statements
 from kgbuild.report.remarks import Refusal, Verdict
 
 _MOST_PARAMETERS = 4000  # CUDA allows just under 32 KiB of them
@@ -47,18 +54,6 @@ def _ends_in_its_only_store(kernel: Kernel) -> bool:
     """Then every load of a point feeds that store, and no compiler can move one after it."""
     stores = [stmt for stmt in statements(kernel.body) if isinstance(stmt, Store)]
     return not kernel.reductions and len(stores) == 1 and stores[0] is kernel.body[-1]
-
-
-def _with_steps_as_parameters(kernel: Kernel) -> tuple[Body, Kernel]:
-    steps = (loop.step for loop in loops(kernel.body) if loop.step)
-    names = {step: fresh("step", I64) for step in steps if not effects.asks_about_threads(step)}
-    body = rewrite_statements(
-        kernel.body,
-        lambda s: [
-            replace(s, step=names.get(s.step, s.step)) if isinstance(s, For) and s.step else s
-        ],
-    )
-    return tuple(Assign(name, step) for step, name in names.items()), replace(kernel, body=body)
 
 
 @dataclass(frozen=True)
@@ -74,6 +69,7 @@ class LaunchContext:
     results_range: Expr  # the address of its `kg_range`
     private_scratch: PrivateScratch
     may_fuse: bool
+    has_short_offsets: bool
 
 
 class KernelBuilder:
@@ -83,7 +79,7 @@ class KernelBuilder:
         self.cpu_kernels: list[CpuKernel] = []
 
     def lower(self, kernel: Kernel, context: LaunchContext) -> Body:
-        strides, kernel = _with_steps_as_parameters(kernel)
+        strides, kernel = with_steps_as_parameters(kernel)
         axes = {axis.counter: axis for axis in kernel.axes}
         order = [axes[counter] for counter in by_closeness(axes, kernel.body)]
         reducing = bool(kernel.reductions and axes)
@@ -99,7 +95,10 @@ class KernelBuilder:
                 reducing,
                 choose_shape(replace(kernel, body=unrolled), order, context.addressing),
             )
-            parts = split_loads(in_strips(unrolled, context.aliased), context.aliased)
+            stripped = in_strips(unrolled, context.aliased)
+            if own_cost(unrolled) > HEAVY_POINT:
+                stripped = hold_elements(stripped, context.aliased)
+            parts = split_loads(stripped, context.aliased)
         sizes = grid.launch_sizes()
         if kernel.threads != BLOCK_THREADS:
             grid.use_blocks_of(kernel.threads)
@@ -131,7 +130,7 @@ class KernelBuilder:
             tiling = Tiling(tiled, grid, context.may_fuse)
             steps = self._or_on_devices(tiling, context, aliased, steps)
         elif staging := kernel.threads == BLOCK_THREADS and Staging.of(
-            kernel, grid, context.aliased
+            kernel, grid, context.aliased, context.addressing
         ):
             handed_on = (context.addressing.place(array).buffer for array in staging.shared)
             steps = self._or_on_devices(staging, context, aliased.union(handed_on), steps)
@@ -151,8 +150,16 @@ class KernelBuilder:
         measure, has_points = grid.measure()
         return (*strides, *measure, If(has_points, steps))
 
+    def lower_together(self, sums: LaneSums, apart: Body, context: LaunchContext) -> Body:
+        aliased = frozenset(context.addressing.place(array).buffer for array in context.aliased)
+        return sums.measure() + self._or_on_devices(sums, context, aliased, apart)
+
     def _or_on_devices(
-        self, form: Tiling | Staging, context: LaunchContext, aliased: frozenset[Array], steps: Body
+        self,
+        form: Tiling | Staging | LaneSums,
+        context: LaunchContext,
+        aliased: frozenset[Array],
+        steps: Body,
     ) -> Body:
         """Runs the kernel in a form with block memory where that pays, and else the usual steps."""
         on_cpu, body = fresh("on_cpu", I64), context.addressing.flatten(form.body())
@@ -185,7 +192,10 @@ class KernelBuilder:
         number = len(self.functions)
         name = f"{self.name}_{number}"
         letters = tuple((shaping or {}).items())
-        self.functions.append(Function(name, parameters, unpack + body, aliased, repeated, letters))
+        is_short = context.has_short_offsets
+        self.functions.append(
+            Function(name, parameters, unpack + body, aliased, repeated, letters, is_short)
+        )
         self.cpu_kernels.append(cpu_kernel(name, cpu_body, [*buffers, *scalars]))
         words = [
             context.handles[item] if isinstance(item, Array) else to_word(item)

@@ -1,13 +1,17 @@
 """Builds a site's launcher: it checks the arguments, asks the runtime, and queues the kernels."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 from kgbuild.analysis.accesses import Access, by_array, collect
 from kgbuild.analysis.effects import read
 from kgbuild.codegen.abi import (
+    MOST_HOISTED_ARRAYS,
     RANGE_DISPOSABLE,
     RUN_COMPARED,
     RUN_DONE,
+    SHORT_OFFSET_BYTES,
     SITE_CHECKS_FLOATS,
     SITE_ENSEMBLE,
     RangeField,
@@ -21,6 +25,7 @@ from kgbuild.codegen.cost import of_experiments, plan_cost
 from kgbuild.codegen.cpu.function import CpuKernel
 from kgbuild.codegen.cpu.private import private_scratch
 from kgbuild.codegen.kernels import KernelBuilder, LaunchContext
+from kgbuild.codegen.lane_sums import LaneSums
 from kgbuild.codegen.logging import LogWriter
 from kgbuild.codegen.pooling import ScratchPool
 from kgbuild.codegen.ranges import FilledTable, RangeTable
@@ -63,7 +68,7 @@ from kgbuild.ir.nodes import (
 from kgbuild.ir.site import Plan, Signature, Variant
 from kgbuild.ir.types import I64
 from kgbuild.ir.verify import verify
-from kgbuild.ir.walk import kernels, rewrite_statements, variables
+from kgbuild.ir.walk import kernels, map_bodies, variables
 
 _NARROW_TEAMS, _LONG_TEAM_RUN = 32, 200_000.0  # iterations, and operations on one thread
 
@@ -142,12 +147,23 @@ class _Builder:
         work = plan_cost(body, self.known)
         work = of_experiments(work, self.plan.batch.is_open_ended) if self.plan.batch else work
         estimates = (op("max", Load(self.arguments.words, (ONE,)), 0), *work.parts)
+        # A batch too large for such offsets could not be made smaller.
+        has_short_offsets = len(accesses) > MOST_HOISTED_ARRAYS and not self.plan.batch
+        queue = self.queue_kernels(body, run, ranges, rows, pool, has_short_offsets)
+        size_check: Body = ()
+        finish: Body = (Call("kg_site_end", (run,), ended),)
+        if has_short_offsets:
+            refusal = self.arguments.refusal(Refused.SHAPE)
+            if_too_large = partial(ranges.on_reaching_beyond, SHORT_OFFSET_BYTES, first_array)
+            size_check = if_too_large(False, refusal)
+            queue = if_too_large(True, finish + refusal) + queue
         return (
             *pool.code,
             *table.code,
             self.arguments.refuse_if(any_of(table.out_of_bounds)),
             self.arguments.refuse_if(self.is_narrow(body, work.span), Refused.NARROW),
             *ranges.fill(),
+            *size_check,
             *ranges.on_overlap(self.arguments.refusal(Refused.OVERLAP), copied),
             *(Store(cost, (const(n),), to_word(value)) for n, value in enumerate(estimates)),
             Call(
@@ -156,8 +172,8 @@ class _Builder:
                 run,
             ),
             If(op("eq", run, 0), (Break(DONE),)),
-            *self.queue_kernels(body, run, ranges, rows, pool),
-            Call("kg_site_end", (run,), ended),
+            *queue,
+            *finish,
             If(
                 op("eq", ended, RUN_DONE),
                 (*self.arguments.deliveries, Store(self.arguments.words, (ZERO,), ONE)),
@@ -172,16 +188,23 @@ class _Builder:
         )
 
     def queue_kernels(
-        self, body: Body, run: Var, ranges: FilledTable, rows: dict[Array, int], pool: ScratchPool
+        self,
+        body: Body,
+        run: Var,
+        ranges: FilledTable,
+        rows: dict[Array, int],
+        pool: ScratchPool,
+        has_short_offsets: bool,
     ) -> Body:
         addressing = Addressing()
         setup: list[Stmt] = []
         handles: dict[Array, Expr] = {}
-        for array in (*rows, *pool.offsets):
-            row = rows[pool.pool if array in pool.offsets else array]
+        for array in (*rows, *pool.places):
+            home, start = pool.places.get(array, (array, ZERO))
+            row = rows[home]
             placement = addressing.place(array)
             handles[placement.buffer] = ranges.field(const(row), RangeField.BUFFER)
-            first = add(ranges.field(const(row), RangeField.OFFSET), pool.offsets.get(array, 0))
+            first = add(ranges.field(const(row), RangeField.OFFSET), start)
             if array.space is Space.PROGRAM:
                 first = add(
                     first, sub(self.arguments.first_elements[array], ranges.rows[row].begin)
@@ -204,17 +227,28 @@ class _Builder:
             results_range=ranges.address(len(ranges.rows) - 1),
             private_scratch=private_scratch(body, self.known),
             may_fuse=self.plan.may_fuse,
+            has_short_offsets=has_short_offsets,
         )
 
         log_writer = self.log and LogWriter(self.log, body)
 
         def lower(stmt: Stmt) -> Body:
             if not isinstance(stmt, Kernel):
-                return (stmt,)
+                return (map_bodies(stmt, lower_all),)
             kernel = log_writer.kernel(stmt) if log_writer else stmt
             return self.kernels.lower(with_strides(kernel), context)
 
-        return (*setup, *rewrite_statements(body, lower))
+        def lower_all(steps: Body) -> Body:
+            result: list[Body] = []
+            for before, step in zip((None, *steps), steps, strict=False):
+                result.append(lower(step))
+                sums = before and not self.log and LaneSums.of(before, step)
+                if sums:
+                    apart = result[-2] + result[-1]
+                    result[-2:] = [self.kernels.lower_together(sums, apart, context)]
+            return tuple(chain.from_iterable(result))
+
+        return (*setup, *lower_all(body))
 
 
 def compile_site(name: str, plan: Plan, signature: Signature) -> CompiledSite:

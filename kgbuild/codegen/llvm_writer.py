@@ -215,9 +215,12 @@ class LlvmWriter:
         if array not in self.pointers:
             shape = f"[{integer_value(array.dims[0].extent)} x {type_name(array.type)}]"
             self.pointers[array] = self.local_array(array, shape)
-        base = self.pointers[array]
-        address = self.emit(f"getelementptr {type_name(array.type)}, {base}, {self.typed(index)}")
+        base, offset = self.pointers[array], self.offset(array, index)
+        address = self.emit(f"getelementptr {type_name(array.type)}, {base}, {offset}")
         return f"{base.rpartition(' ')[0]} {address}"
+
+    def offset(self, array: Array, index: Expr) -> str:
+        return self.typed(index)
 
     def invoke(self, name: str, result: str, args: list[str], attributes: str = "") -> str:
         types = ", ".join(arg.rpartition(" ")[0] for arg in args)

@@ -4,7 +4,7 @@ import math
 import re
 
 from kgbuild.analysis import effects
-from kgbuild.codegen.abi import MOST_DIRECT_PARAMETERS
+from kgbuild.codegen.abi import END_OF_PATH, MOST_DIRECT_PARAMETERS
 from kgbuild.codegen.opencl_barriers import (
     BARRIER,
     around_one_barrier,
@@ -287,6 +287,8 @@ class _Writer:
                     self.lines.append(f"{indent}goto {self.exits[stmt.label]};")
                 case Call(name="barrier"):
                     self.lines.append(indent + BARRIER)
+                case Call() if stmt.name == END_OF_PATH:
+                    pass
                 case _:
                     raise TypeError(f"cannot write {stmt}")
 

@@ -15,6 +15,7 @@ from kgbuild.ir.nodes import (
     Call,
     Expr,
     For,
+    Kernel,
     Load,
     Op,
     Repeat,
@@ -35,12 +36,12 @@ from kgbuild.ir.walk import (
 
 _MOST_LOADS = 16  # each holds a register until it is used
 _STRIP = 4  # iterations
-_MOST_TINY_TRIPS = 8
+MOST_TINY_TRIPS = 8
 _MOST_COPIED_COST = 120
 _MOST_COPIED_LOOPS = 4  # more would lengthen the build, and such a kernel is short of registers
 
 
-def _may_be_same(a: Load, b: Load) -> bool:
+def may_be_same(a: Load, b: Load) -> bool:
     return not any(constant_difference(x, y) for x, y in zip(a.indices, b.indices, strict=True))
 
 
@@ -57,7 +58,7 @@ def _early_loads(body: Body, aliased: frozenset[Array]) -> list[Load]:
             stores.setdefault(access.array, []).append(element)
             unknown |= aliased if access.array in aliased else set()
         elif access.array in unknown or any(
-            _may_be_same(element, s) for s in stores.get(access.array, ())
+            may_be_same(element, s) for s in stores.get(access.array, ())
         ):
             stale.add(element)
         elif not access.path and access.array.space is not Space.THREAD:
@@ -116,7 +117,7 @@ def unroll_tiny_loops(body: Body) -> Body:
         if isinstance(stmt, For) and not stmt.step and _can_be_copied(stmt):
             trips = constant_trips(stmt.lower, stmt.upper)
             is_fixed = effects.is_invariant(stmt.lower, effects.assigned(stmt.body))
-            if is_fixed and trips is not None and trips <= _MOST_TINY_TRIPS:
+            if is_fixed and trips is not None and trips <= MOST_TINY_TRIPS:
                 return _copies(stmt, stmt.lower, trips)
         return (stmt,)
 
@@ -130,7 +131,7 @@ def in_strips(body: Body, aliased: frozenset[Array]) -> Body:
         if not isinstance(stmt, For) or not _can_be_copied(stmt):
             return (stmt,)
         trips = constant_trips(stmt.lower, stmt.upper)
-        if trips is not None and trips <= _MOST_TINY_TRIPS:
+        if trips is not None and trips <= MOST_TINY_TRIPS:
             return (stmt,)
         rest, last, first = (fresh(name, I64) for name in ("rest", "last", "first"))
         fetches, uses = split_loads(_copies(stmt, first, _STRIP), aliased)
@@ -147,3 +148,15 @@ def in_strips(body: Body, aliased: frozenset[Array]) -> Body:
         )
 
     return rewrite_statements(body, rule) if len(loops(body)) <= _MOST_COPIED_LOOPS else body
+
+
+def with_steps_as_parameters(kernel: Kernel) -> tuple[Body, Kernel]:
+    steps = (loop.step for loop in loops(kernel.body) if loop.step)
+    names = {step: fresh("step", I64) for step in steps if not effects.asks_about_threads(step)}
+    body = rewrite_statements(
+        kernel.body,
+        lambda s: [
+            replace(s, step=names.get(s.step, s.step)) if isinstance(s, For) and s.step else s
+        ],
+    )
+    return tuple(Assign(name, step) for step, name in names.items()), replace(kernel, body=body)

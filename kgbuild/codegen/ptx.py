@@ -8,11 +8,11 @@ import llvmlite.binding as llvm
 
 from kgbuild.analysis import effects
 from kgbuild.codegen import llvm_tools
-from kgbuild.codegen.abi import BLOCK_THREADS
+from kgbuild.codegen.abi import BLOCK_THREADS, BUFFER_ALIGNMENT, END_OF_PATH, MOST_HOISTED_ARRAYS
 from kgbuild.codegen.line_info import LineTable
-from kgbuild.codegen.llvm_writer import LlvmWriter
+from kgbuild.codegen.llvm_writer import LlvmWriter, type_name
 from kgbuild.ir.lines import SourceLine, source_line
-from kgbuild.ir.nodes import Array, Call, Expr, Function, Op, Space, Stmt
+from kgbuild.ir.nodes import Array, Call, Const, Expr, Function, Op, Space, Stmt, Var
 from kgbuild.ir.types import F64, I64, Type
 from kgbuild.maths.routines import on_a_device
 
@@ -20,7 +20,6 @@ from kgbuild.maths.routines import on_a_device
 _ARCHITECTURE, _PTX_VERSION = "sm_70", "+ptx70"
 # Parameters beyond 4 KiB need PTX 8.1, and so a driver of CUDA 12.1.
 _MOST_ORDINARY_PARAMETERS, _ROOMY_PTX_VERSION = 512, "+ptx81"
-_MOST_HOISTED_ARRAYS = 32
 _HIDDEN = "nounwind willreturn memory(inaccessiblemem: readwrite)"
 _REGISTERS = {"thread": "tid", "block": "ctaid", "blocks": "nctaid"}
 _preloaded: dict[Path, llvm_tools.Module] = {}
@@ -33,28 +32,42 @@ class _KernelWriter(LlvmWriter):
         super().__init__(function, declarations)
         self.stored = set(effects.stored(function.body))
         buffers = [each for each in function.parameters if isinstance(each, Array)]
-        is_crowded = len(buffers) > _MOST_HOISTED_ARRAYS
+        is_crowded = len(buffers) > MOST_HOISTED_ARRAYS
         self.layouts = {p for p in function.parameters if is_crowded and p.type == I64}
-        self.is_addressing = False
 
     def element(self, array: Array, index: Expr) -> str:
-        outer, self.is_addressing = self.is_addressing, array.space is not Space.THREAD
-        try:
-            return super().element(array, index)
-        finally:
-            self.is_addressing = outer
+        match index:
+            # In two steps, or LLVM merges the addition into the mask that aligns a vector.
+            case Op(name="add", args=(Var() as start, Const() as step)) if not self.layouts:
+                first = super().element(array, start)
+                address = self.emit(
+                    f"getelementptr {type_name(array.type)}, {first}, {self.typed(step)}"
+                )
+                return f"{first.rpartition(' ')[0]} {address}"
+        return super().element(array, index)
 
-    def value(self, expr: Expr) -> str:
+    def offset(self, array: Array, index: Expr) -> str:
+        if not self.layouts or array.space is Space.THREAD:
+            return self.typed(index)
+        if self.function.has_short_offsets and array.type.size >= 4:
+            return "i64 " + self.emit(f"zext i32 {self.afresh(index, 32)} to i64")
+        return f"i64 {self.afresh(index, 64)}"
+
+    def afresh(self, index: Expr, bits: int) -> str:
         """With many arrays, addresses that LLVM moves out of loops cost more registers than exist.
 
-        Strides and origins are free operands, so they are hidden from it at each use.
+        Strides and origins are free operands, so they are hidden from it at each use. Parts of the
+        sum may wrap around, as long as the whole fits.
         """
-        plain = super().value(expr)
-        if not self.is_addressing or expr not in self.layouts:
-            return plain
-        return self.emit(
-            f'call i64 asm sideeffect "mov.b64 $0, $1;", "=l,l"(i64 {plain}) {_HIDDEN}'
-        )
+        type = f"i{bits}"
+        if isinstance(index, Op) and index.name in ("add", "sub", "mul"):
+            left, right = (self.afresh(arg, bits) for arg in index.args)
+            return self.emit(f"{index.name} {type} {left}, {right}")
+        value = self.emit(f"trunc {self.typed(index)} to i32") if bits == 32 else self.value(index)
+        if index not in self.layouts:
+            return value
+        move = f'"mov.b{bits} $0, $1;", "{"=r,r" if bits == 32 else "=l,l"}"'
+        return self.emit(f"call {type} asm sideeffect {move}({type} {value}) {_HIDDEN}")
 
     def header(self, parameters: str) -> str:
         limit = f'"nvvm.maxntid"="{BLOCK_THREADS}"'
@@ -62,7 +75,9 @@ class _KernelWriter(LlvmWriter):
 
     def pointer_parameter(self, array: Array) -> tuple[str, str]:
         exclusive = "" if array in self.function.aliased else "noalias"
-        return "ptr addrspace(1)", exclusive + ("" if array in self.stored else " readonly")
+        return "ptr addrspace(1)", f"align {BUFFER_ALIGNMENT} {exclusive}" + (
+            "" if array in self.stored else " readonly"
+        )
 
     def local_array(self, array: Array, shape: str) -> str:
         if array.space is not Space.BLOCK:
@@ -98,6 +113,9 @@ class _KernelWriter(LlvmWriter):
         return self.emit(f"zext i32 {self.invoke(name, 'i32', [])} to i64")
 
     def call(self, stmt: Call) -> None:
+        if stmt.name == END_OF_PATH:
+            self.lines.append(f'call void asm sideeffect "", ""() {_HIDDEN}')
+            return
         assert stmt.name == "barrier"
         self.invoke("llvm.nvvm.barrier0", "void", [])
 

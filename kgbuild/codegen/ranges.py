@@ -256,6 +256,15 @@ class FilledTable:
             )
         )
 
+    def on_reaching_beyond(self, limit: int, first: int, is_bound: bool, action: Body) -> Body:
+        """Runs `action` if a row from `first` on is larger or, once the runtime has bound it, ends
+        further into its buffer."""
+        row = fresh("row", I64)
+        size = sub(self.field(row, RangeField.END), self.field(row, RangeField.BEGIN))
+        end = add(size, self.field(row, RangeField.OFFSET)) if is_bound else size
+        is_beyond = op("and", op("gt", size, 0), op("gt", end, limit))
+        return (For(row, const(first), const(len(self.rows) - 1), (If(is_beyond, action),)),)
+
     def on_overlap(self, action: Body, copied: Sequence[int] = ()) -> Body:
         """Runs `action` if memory that one row writes, or a `copied` one has, is another's."""
         rows = [row for row in self.rows if not row.flags & RANGE_SCRATCH]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
 from kgbuild.analysis.rows import Row, walked_rows
+from kgbuild.codegen.addressing import Addressing
 from kgbuild.codegen.cost import own_cost
 from kgbuild.codegen.grid import Grid
 from kgbuild.codegen.prefetch import in_strips
@@ -20,6 +21,7 @@ from kgbuild.ir.build import (
     fresh,
     mul,
     op,
+    select,
     sub,
     trip_count,
 )
@@ -66,8 +68,11 @@ class _Share:
 
 
 class Staging:
-    def __init__(self, kernel: Kernel, grid: Grid, rows: dict[For, list[Row]]) -> None:
-        self.kernel, self.grid, self.rows = kernel, grid, rows
+    def __init__(
+        self, kernel: Kernel, grid: Grid, rows: dict[For, list[Row]], addressing: Addressing
+    ) -> None:
+        self.kernel, self.grid, self.rows, self.addressing = kernel, grid, rows, addressing
+        self.last = fresh("last", I64)  # of the current tile
         self.points = combine("mul", grid.extents.values())
         every_row = [row for each in rows.values() for row in each]
         # Odd, which spreads the rows over the banks.
@@ -89,13 +94,15 @@ class Staging:
         self.shared = frozenset(row.array for row in every_row) & set(effects.stored(kernel.body))
 
     @classmethod
-    def of(cls, kernel: Kernel, grid: Grid, aliased: frozenset[Array]) -> "Staging | None":
+    def of(
+        cls, kernel: Kernel, grid: Grid, aliased: frozenset[Array], addressing: Addressing
+    ) -> "Staging | None":
         rows = walked_rows(kernel, aliased)
         if not rows or any(
             own_cost(loop.body) > _HEAVIEST_ITERATION for loop in loops(kernel.body)
         ):
             return None
-        found = cls(kernel, grid, rows)
+        found = cls(kernel, grid, rows, addressing)
         size = sum(type.size * len(tiles) for type, tiles in found.tiles.items())
         return found if THREADS * found.pitch * size <= _MOST_BYTES else None
 
@@ -126,18 +133,18 @@ class Staging:
     def _slot(self, tile: Array, thread: Expr, place: Expr) -> Load:
         return Load(tile, (add(mul(thread, self.pitch), place),))
 
-    def _share(self, loop: For, start: Var, row: Row, tile: Array, offset: int) -> _Share:
+    def _share(self, start: Var, row: Row, tile: Array, offset: int) -> _Share:
         turn, column = fresh("turn", I64), op("bit_and", THREAD, _WIDTH - 1)
         thread = add(op("shr", THREAD, _WIDTH.bit_length() - 1), mul(turn, THREADS // _WIDTH))
         counters: dict[Var, Expr] = {v: Load(at, (thread,)) for v, at in self.counters.items()}
         count = add(start, column)
-        element = substitute(row.element(add(op("min", count, loop.upper), offset)), counters)
+        element = substitute(row.element(add(op("min", count, self.last), offset)), counters)
         assert isinstance(element, Load)
         has_point = op("lt", add(self.first, thread), self.points)
         slot = self._slot(tile, thread, add(column, offset - row.lowest))
-        return _Share(turn, element, slot, op("and", op("le", count, loop.upper), has_point))
+        return _Share(turn, element, slot, op("and", op("le", count, self.last), has_point))
 
-    def _fetch(self, loop: For, start: Var, row: Row, tile: Array) -> tuple[Body, Body]:
+    def _fetch(self, start: Var, row: Row, tile: Array) -> tuple[Body, Body]:
         """Loads into registers, which can all be under way at once, and then stores in the tile.
         Each thread itself fetches the few elements that come before the block's share."""
         shared_from = row.stored if row.foremost_read is None else row.foremost_read
@@ -149,17 +156,17 @@ class Staging:
             loads.append(Assign(value, row.element(add(start, offset))))
             stores.append(_store(self._slot(tile, THREAD, const(offset - row.lowest)), value))
         if row.foremost_read is not None:
-            share = self._share(loop, start, row, tile, row.foremost_read)
+            share = self._share(start, row, tile, row.foremost_read)
             for turn in range(_WIDTH):
                 value, now = fresh("ahead", tile.type), {share.turn: const(turn)}
                 loads += substitute_body((Assign(value, share.element),), now)
                 stores += substitute_body((_store(share.slot, value),), now)
         return tuple(loads), tuple(stores)
 
-    def _put_back(self, loop: For, start: Var, row: Row, tile: Array) -> Body:
+    def _put_back(self, start: Var, row: Row, tile: Array) -> Body:
         if row.stored is None:
             return ()
-        share = self._share(loop, start, row, tile, row.stored)
+        share = self._share(start, row, tile, row.stored)
         move = If(share.exists, (_store(share.element, share.slot),))
         return (For(share.turn, ZERO, const(_WIDTH - 1), (move,)),)
 
@@ -173,16 +180,32 @@ class Staging:
             for element, offset in row.offsets.items()
         }
         body = rewrite_accesses(loop.body, lambda element: slots.get(element, element))
-        last = op("min", add(start, _WIDTH - 1), loop.upper)
         walk = (
             Assign(origin, sub(mul(THREAD, self.pitch), start)),
-            *in_strips((replace(loop, lower=start, upper=last, body=body),), self.shared),
+            *in_strips((replace(loop, lower=start, upper=self.last, body=body),), self.shared),
         )
-        loads, stores = zip(*(self._fetch(loop, start, *pair) for pair in pairs), strict=True)
-        results = tuple(stmt for pair in pairs for stmt in self._put_back(loop, start, *pair))
+        loads, stores = zip(*(self._fetch(start, *pair) for pair in pairs), strict=True)
+        results = tuple(stmt for pair in pairs for stmt in self._put_back(start, *pair))
         tile = (*sum(loads + stores, ()), _BARRIER, If(self.exists, walk), _BARRIER, *results)
         tile += (_BARRIER,) if results else ()
-        return _BARRIER, For(start, loop.lower, loop.upper, tile, step=const(_WIDTH))
+        mark = fresh("mark", I64)
+        ends = (
+            Assign(start, op("max", mark, loop.lower)),
+            Assign(self.last, op("min", add(mark, _WIDTH - 1), loop.upper)),
+        )
+        lead = select(op("le", loop.lower, loop.upper), self._lead(loop), ZERO)
+        first_mark = sub(loop.lower, lead)
+        tiles = For(mark, first_mark, loop.upper, ends + tile, step=const(_WIDTH))
+        return _BARRIER, tiles
+
+    def _lead(self, loop: For) -> Expr:
+        """By how much the first tile falls short, so that the others start at a cache line. Stores
+        that fill lines only in part cost twice as much."""
+        row = max(self.rows[loop], key=lambda each: each.stored is not None)
+        element = row.element(add(loop.lower, row.lowest if row.stored is None else row.stored))
+        (offset,) = self.addressing.flat(element.array, element.indices).indices
+        first = substitute(offset, {axis.counter: at for axis, at in self.grid.lowers.items()})
+        return op("bit_and", first if row.direction > 0 else sub(const(-1), first), _WIDTH - 1)
 
     def body(self) -> Body:
         steps = (

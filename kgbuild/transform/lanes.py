@@ -52,7 +52,7 @@ from kgbuild.transform.simplify import remove_dead_code
 _COALESCED_LANES = 16
 _MOST_LANES = 1024
 _FEWEST_LANES = 4
-_TRIPS_PER_LANE = 4
+_TRIPS_PER_LANE = 2
 _THREADS_TO_FILL_A_DEVICE = 1 << 18
 _POINTS_TO_FILL_A_CPU = 16
 _LEAST_WORK = 1 << 18  # iterations; below this the second launch costs more than it saves

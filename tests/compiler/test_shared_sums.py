@@ -46,7 +46,7 @@ def _launches(result):
 def test_large_sums_are_shared(port):
     result = port(SOURCE, stdin="3000")
     assert "shared among threads" in result.remark_at(20).message
-    assert _launches(result) == [2, 3, 2]
+    assert _launches(result) == [1, 2, 1]  # lanes meet in block memory
 
 
 def test_small_sums_keep_one_kernel(port):
