@@ -169,7 +169,8 @@ void kg_learnt_start(bool has_device, int cpu_threads) {
         sprintf(path, "%s/%016" PRIx64 "-%016" PRIx64, kg_settings.learnt_folder, build, machine);
     }
     learning_process = getpid();
-    kg_tuning_recall(path);
+    if (kg_settings.trials != KG_TRY_NONE)
+        kg_tuning_recall(path);
     if (load() && !kg_settings.is_frozen)
         atexit(save);
 }

@@ -27,13 +27,13 @@ def messages_of(model, target, **settings):
 def test_trials_find_a_shape_and_a_variant_which_are_remembered(model, tmp_path):
     assert re.search(rf":{STENCIL}: of 7 shapes, \w+ takes blocks", model.runs["opencl"].stderr)
     assert "specialised" not in model.runs["opencl"].stderr
-    assert "shapes" not in messages_of(model, "opencl", TRIALS="none")
 
     learnt = tmp_path / "learnt"
     assert f":{STENCIL}: specialised" in messages_of(model, "opencl", TRIALS="all", LEARN=learnt)
     again = messages_of(model, "opencl", TRIALS="all", LEARN=learnt)
     assert re.search(rf":{STENCIL}: \w+ is tuned", again)
     assert "shapes" not in again
+    assert not re.search("shapes|tuned", messages_of(model, "opencl", TRIALS="none", LEARN=learnt))
 
 
 @on_each_device
