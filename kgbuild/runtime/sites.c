@@ -141,7 +141,10 @@ bool kg_site_note_hopeless(kg_site_record *record, int64_t size) {
 }
 
 /* Only runs that reach the gate get here, so it ends up just above their size. */
-void kg_site_raise_gate(kg_site_record *record) { gate_above(record, record->gate + 1); }
+void kg_site_raise_gate(kg_site_record *record) {
+    int64_t gate = record->gate;
+    gate_above(record, gate < INT64_MAX ? gate + 1 : gate);
+}
 
 void kg_sites_reopen_gates(void) {
     for (; gated; gated = gated->next_gated) {
