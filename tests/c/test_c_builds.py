@@ -67,6 +67,20 @@ def test_meson_ports_c_and_settings_rebuild_it(tmp_path, is_edited):
     assert remark_ids(build / "program", "main.c") == {"excluded"}
 
 
+@pytest.mark.parametrize("standard", ["c99", "c17"])
+def test_strict_standards(port, standard):
+    source = """\
+#include <stdio.h>
+static double a[5000];
+int main(void) {
+  int asm = 2, typeof = 3;
+  for (int i = 0; i < 5000; i++) a[i] = asm * i + typeof;
+  printf("%.1f\\n", a[2000]);
+}
+"""
+    port(source, "main.c", flags=[f"-std={standard}", "-pedantic-errors"], device=[5])
+
+
 def test_the_compilers_own_messages_and_outputs_are_kept(tmp_path):
     write_files(tmp_path, {**SOURCES, "bad.c": "int f(void) { for (;;) return x; }\n"})
     for command in (["-Wall", "-c", "bad.c"], ["-DFACTOR=2", "-E", "main.c"], ["-MM", "main.c"]):

@@ -72,6 +72,15 @@ pure subroutine idle
 """
 
 
+def test_the_options_for_registers_and_moved_sources(project: Path, tmp_path: Path) -> None:
+    shutil.copy(project / "build" / "physics.o", tmp_path)
+    shutil.copytree(project / "src", tmp_path / "moved")
+    options = ["--arch", "sm_80", "--all-registers", "--source-dir", tmp_path / "moved"]
+    report = report_json(tmp_path, "physics.o", *options)
+    assert {site["registers_from"] for site in report["sites"]} == {"sm_80"}
+    assert [file["path"] for file in report["files"]] == [str(tmp_path / "moved" / "physics.f90")]
+
+
 def test_calls_lead_to_kernels_through_other_procedures() -> None:
     outline = Outline(CALLS.splitlines())
     assert outline.lines_calling({"kernel"}) == [6]

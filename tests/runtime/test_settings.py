@@ -78,6 +78,13 @@ def test_auto_without_a_gpu_means_the_host(fake: Program) -> None:
     assert not outcome.process.stderr
 
 
+def test_a_gpu_that_is_hidden_is_not_opened(fake: Program) -> None:
+    no_others = {"target": "auto", "OCL_ICD_VENDORS": "/nonexistent", "OCL_ICD_FILENAMES": ""}
+    for visible, on_device in (("0", 1), ("", 0)):
+        outcome = fake.run(*ONE_LOOP, CUDA_VISIBLE_DEVICES=visible, **no_others)
+        assert outcome.runs(PARALLEL_SITE)["device"] == on_device
+
+
 @pytest.mark.parametrize("profile", ["", "host.json"])
 def test_the_host_target_closes_gates_and_loads_no_driver(fake: Program, profile: str) -> None:
     process = fake.run("tiny_loops", 5000, target="host", profile=profile, LD_DEBUG="files").process

@@ -215,6 +215,14 @@ def test_neighbours_share_launches(ported, target):
             assert all(site["runs"][target] == 1 and not site["runs"]["host"] for site in own)
 
 
+def test_joining_can_be_switched_off(ported):
+    target = device_targets()[-1]
+    result, profile = run_on(target, ported.program, env={"KERNELGEN_JOIN": "0", **QUICK_POCL})
+    assert result.stdout == ported.stdout
+    members = [sites_of(profile)[line_of("gone = a * b") + n] for n in range(3)]
+    assert [(site["runs"][target], site["launches"]) for site in members] == [(1, 1)] * 3
+
+
 def test_remarks_name_the_neighbours_and_the_temporaries(ported):
     first = line_of("gone = a * b")
     remark = ported.remark_at(first + 1, "main.f90")
