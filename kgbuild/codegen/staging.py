@@ -69,9 +69,15 @@ class _Share:
 
 class Staging:
     def __init__(
-        self, kernel: Kernel, grid: Grid, rows: dict[For, list[Row]], addressing: Addressing
+        self,
+        kernel: Kernel,
+        grid: Grid,
+        rows: dict[For, list[Row]],
+        aliased: frozenset[Array],
+        addressing: Addressing,
     ) -> None:
         self.kernel, self.grid, self.rows, self.addressing = kernel, grid, rows, addressing
+        self.aliased = aliased
         self.last = fresh("last", I64)  # of the current tile
         self.points = combine("mul", grid.extents.values())
         every_row = [row for each in rows.values() for row in each]
@@ -102,7 +108,7 @@ class Staging:
             own_cost(loop.body) > _HEAVIEST_ITERATION for loop in loops(kernel.body)
         ):
             return None
-        found = cls(kernel, grid, rows, addressing)
+        found = cls(kernel, grid, rows, aliased, addressing)
         size = sum(type.size * len(tiles) for type, tiles in found.tiles.items())
         return found if THREADS * found.pitch * size <= _MOST_BYTES else None
 
@@ -182,7 +188,7 @@ class Staging:
         body = rewrite_accesses(loop.body, lambda element: slots.get(element, element))
         walk = (
             Assign(origin, sub(mul(THREAD, self.pitch), start)),
-            *in_strips((replace(loop, lower=start, upper=self.last, body=body),), self.shared),
+            *in_strips((replace(loop, lower=start, upper=self.last, body=body),), self.aliased),
         )
         loads, stores = zip(*(self._fetch(start, *pair) for pair in pairs), strict=True)
         results = tuple(stmt for pair in pairs for stmt in self._put_back(start, *pair))

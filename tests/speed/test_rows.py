@@ -76,3 +76,24 @@ def test_sweeps_along_rows(port):
     kernels = [text for text in code.split("__kernel void ") if "_tile[" in text]
     assert [text.split("_")[2] for text in kernels] == ["line7", "line8", "line21", "line31"]
     assert "_counts[" in kernels[3]  # used under conditions only, so never ahead of time
+
+
+def test_a_load_stays_behind_a_store_through_another_pointer(port):
+    source = """
+program main
+  real(8), pointer :: x(:, :), y(:, :)
+  real :: c(40, 2100)
+  allocate (x(40, 2100), source=5d0)
+  y => x
+  do j = 1, 2100 ! device
+    t = j
+    do i = 1, 40
+      x(i, j) = t
+      t = mod(y(i, j) + i, 17d0)
+      c(i, j) = t
+    end do
+  end do
+  print *, x(:, 9), c(:, 2100)
+end program
+"""
+    assert any("_tile[" in unit.opencl for unit in port(source).units)
