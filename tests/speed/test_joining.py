@@ -126,6 +126,14 @@ contains
     c = heap * a  ! device
     deallocate (heap)
   end subroutine
+  subroutine sizing(a, c, n)
+    integer :: n, a(n), c(n), counts(n)
+    integer, allocatable :: list(:)
+    counts = a + 1000  ! device
+    c = counts * 2  ! device
+    allocate (list(counts(5)))
+    print *, size(list)
+  end subroutine
   subroutine stacked(a, n)
     integer :: n, a(n), p(100), q(100), r(100)
     p = a(1:100)  ! device
@@ -161,6 +169,7 @@ program main
   call entered(f, .false.); call entered(f, .true.); call show(f%x); call show(f%y)
   call stacked(x, n)
   call lent(x, y, n); call unused(y, z, n); call show(z)
+  call sizing(y, z, n)
 end program
 """
 HELPERS = """\

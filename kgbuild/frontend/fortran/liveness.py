@@ -96,6 +96,12 @@ def _uses_and_definition(node: Node) -> tuple[set[str], str | None]:
     return mentions(node), None
 
 
+def _allocation_reads(node: Node, name: str) -> bool:
+    items = split(take_group(node.text.removeprefix("allocate"))[0])
+    bounds = (item.partition("(")[2] for item in items)
+    return "source=" in node.text or any(name in names_in(each) for each in bounds)
+
+
 def _may_be_static_array(symbol: Symbol) -> bool:
     """Old programs count on these keeping their values between calls."""
     names = names_in(",".join(f"{each.lower},{each.upper}" for each in symbol.bounds))
@@ -217,7 +223,7 @@ class Liveness:
 
     def is_read_outside(self, site: list[Node], name: str, symbol: Symbol) -> bool:
         """Whether other statements may read what the site stores in an array."""
-        plain = (n for n in self._nodes if n.kind == "allocate" and "source=" not in n.text)
+        plain = (n for n in self._nodes if n.kind == "allocate" and not _allocation_reads(n, name))
         return name in self._lent or self.is_live_after(site, name, symbol, {*walk(site), *plain})
 
     def is_live_after(
