@@ -67,9 +67,11 @@ def _pieces(loop: For, context: Context, live: effects.Live) -> list[For]:
 
 
 def _split(body: Body, context: Context, live: effects.Live, levels: int) -> Body:
+    if not levels:
+        return body
     result: list[Stmt] = []
     for stmt, after in zip(body, effects.live_after_each(body, live), strict=True):
-        if not isinstance(stmt, For) or not levels or effects.escaping_breaks(stmt.body):
+        if not isinstance(stmt, For) or stmt.simultaneous or effects.escaping_breaks(stmt.body):
             result.append(stmt)
             continue
         at_end = effects.live_after_iteration(stmt.body, after, {})

@@ -86,3 +86,20 @@ def test_loops_are_split_at_a_pivot(port):
 
 def test_sums_along_rows_and_columns_get_a_nest_each(port):
     assert _most_launches(port(BOTH_WAYS, stdin="700 500"), 5) <= 5
+
+
+def test_an_assignment_that_reads_its_pivot_first_stays_whole(port):
+    source = """
+subroutine add_row(a, n, k, first, last)
+  integer :: first
+  real(8) :: a(n, n)
+  a(first:last, :) = a(first:last, :) + spread(a(k, :), 1, last - first + 1) ! device
+end
+program main
+  real(8) :: a(40, 40)
+  a = reshape([(mod(i * i, 97), i = 1, 1600)], [40, 40])
+  call add_row(a, 40, 7, 2, 39)
+  print *, sum(a * a)
+end
+"""
+    port(source)
