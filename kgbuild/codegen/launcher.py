@@ -9,6 +9,7 @@ from kgbuild.analysis.effects import read
 from kgbuild.codegen.abi import (
     MOST_HOISTED_ARRAYS,
     RANGE_DISPOSABLE,
+    RANGE_OPEN_END,
     RUN_COMPARED,
     RUN_DONE,
     SHORT_OFFSET_BYTES,
@@ -147,8 +148,9 @@ class _Builder:
         work = plan_cost(body, self.known)
         work = of_experiments(work, self.plan.batch.is_open_ended) if self.plan.batch else work
         estimates = (op("max", Load(self.arguments.words, (ONE,)), 0), *work.parts)
-        # A batch too large for such offsets could not be made smaller.
-        has_short_offsets = len(accesses) > MOST_HOISTED_ARRAYS and not self.plan.batch
+        # A batch too large for such offsets could not be made smaller, and an open end not checked.
+        is_open = self.plan.batch or any(row.flags & RANGE_OPEN_END for row in table.rows)
+        has_short_offsets = len(accesses) > MOST_HOISTED_ARRAYS and not is_open
         queue = self.queue_kernels(body, run, ranges, rows, pool, has_short_offsets)
         size_check: Body = ()
         finish: Body = (Call("kg_site_end", (run,), ended),)

@@ -63,3 +63,30 @@ end
 def test_held_elements_follow_every_store(port):
     result = port({"state.f90": MODULE, "main.f90": MAIN}, stdin="70 13")
     assert any("mul.wide.u32" in unit.ptx for unit in result.units)
+
+
+def test_an_array_of_unknown_size_keeps_long_offsets(port):
+    terms = " &\n".join(f"+ {name}(i, 1)" for name in FIELDS)
+    copies = "\n".join(f"  allocate ({name}, source=start)" for name in FIELDS)
+    source = f"""
+program main
+{DECLARATIONS}
+  real(8), allocatable :: start(:, :), large(:)
+  large = [(i, i = 1, 300000)]
+  start = reshape([(mod(i, 23), i = 1, 500)], [500, 1])
+{copies}
+  call gather(large, [(501 * i, i = 1, 500)])
+  print *, f0(::50, 1)
+contains
+  subroutine gather(table, picks)
+    real(8) :: table(*)
+    integer :: picks(500)
+    do i = 1, 500 ! device
+      f0(i, 1) = table(picks(i)) {terms}
+    end do
+  end subroutine
+end
+"""
+    code = "".join(unit.llvm_ir for unit in port(source).units)
+    assert "mov.b64 $0" in code
+    assert "mov.b32 $0" not in code
