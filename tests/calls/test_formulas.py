@@ -119,3 +119,30 @@ def test_only_formulas_need_no_link(tmp_path):
     assert [found[line] for line in (65, 68, 71, 74, 77, 88)] == ["waits-for-link"] * 6
     assert verdicts("-Wk,--exclude-procedure=limited")[58] == "waits-for-link"
     assert verdicts("-fno-automatic")[58] == "waits-for-link"
+
+
+def test_a_formula_sees_a_change_through_an_associate_name(port):
+    port("""
+module shifting
+  integer :: shift = 1
+contains
+  integer function shifted(k)
+    shifted = k + shift
+  end function
+  subroutine fill(a)
+    integer :: a(3000)
+    associate (same => shift)
+      do i = 1, 3000 ! host
+        same = i
+        a(i) = shifted(i)
+      end do
+    end associate
+  end subroutine
+end module
+program main
+  use shifting
+  integer :: a(3000)
+  call fill(a)
+  print *, a(::97)
+end program
+""")

@@ -116,6 +116,8 @@ class FormulaExpressions(Expressions):
                 is_known = False
             if not is_known and (symbol is None or name in names or scope.find(name) is not symbol):
                 raise unsupported(f"'{name}', which means something else at the site")
+            if not is_known and scope.is_marked(name, "associated"):
+                raise unsupported(f"'{name}', which has a second name at the site")
 
     def _inline(self, function: Procedure, call: Part) -> Value:
         nodes, variables = _statements(function), _variables(function)
