@@ -58,6 +58,7 @@ FLAG_TABLE: dict[str, Sets | Checks | Refuses] = {
     r"-fdefault-real-8": Sets("default_real", 8),
     r"-fdefault-double-8": Sets("double_stays_8", True),
     r"-fno-automatic|-fmax-stack-var-size=0": Sets("all_saved", True),
+    r"-frecursive": Sets("all_recursive", True),
     r"-frealloc-lhs": Sets("realloc_lhs", True),
     r"-fno-realloc-lhs": Sets("realloc_lhs", False),
     r"-std=f95": Sets("fortran_95", True),
@@ -103,6 +104,7 @@ class _State:
     default_real: int = 4
     double_stays_8: bool = False
     all_saved: bool = False
+    all_recursive: bool = False
     realloc_lhs: bool | None = None
     fortran_95: bool = False
     zeroes_locals: bool = False
@@ -131,6 +133,7 @@ def fortran_options(command: F951Command, reproducible: bool = False) -> Fortran
         default_real=state.default_real,
         default_double=16 if state.default_real == 8 and not state.double_stays_8 else 8,
         all_saved=state.all_saved,
+        all_recursive=state.all_recursive,
         realloc_lhs=not state.fortran_95 if state.realloc_lhs is None else state.realloc_lhs,
         zeroes_locals=state.zeroes_locals,
         is_linkable=state.is_linkable and not isinstance(command, FlangCommand),

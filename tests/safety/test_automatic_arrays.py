@@ -129,3 +129,84 @@ def test_only_large_ones_leave_the_stack(tmp_path, flags, on_stack):
     write_files(tmp_path, {"where.f90": WHERE})
     run(["kgen-gfortran", *flags.split(), "-Wk,--kernel-target=cpu", "where.f90"], tmp_path)
     assert "".join(run(["./a.out"], tmp_path).stdout.split()) == on_stack
+
+
+DEEP = """
+module chain
+  type link
+  contains
+    procedure :: down
+  end type
+contains
+  recursive integer function down(self, depth, n) result(total)
+    class(link) :: self
+    integer :: depth, w(n)
+    w = depth
+    total = 0
+    if (depth > 0) total = self%down(depth - 1, n)
+    total = total + w(n)
+  end function
+  subroutine unmarked(depth, n, total)
+    integer :: depth, total, w(n)
+    w = depth
+    if (depth > 0) call again(depth - 1, n, total)
+    total = total + w(n)
+  end subroutine
+  subroutine again(depth, n, total)
+    integer :: depth, total
+    call unmarked(depth, n, total)
+  end subroutine
+end module
+use chain
+type(link) :: first
+integer :: total = 0
+call unmarked(5000, 4, total)
+print *, total, first%down(5000, 4)
+end
+"""
+
+
+def test_deep_recursion_fits_the_stack(tmp_path):
+    write_files(tmp_path, {"deep.f90": DEEP})
+    run(["kgen-gfortran", "-O2", "-frecursive", "-Wk,--kernel-target=cpu", "deep.f90"], tmp_path)
+    assert run(["./a.out"], tmp_path).stdout.split() == ["12502500"] * 2
+
+
+# gfortran makes large arrays of constant size static, and old programs count on that.
+STATIC = """
+module kinds
+  type table
+    real :: fixed(90000)
+  end type
+end module
+subroutine count_calls(t, text, known, is_first)
+  use kinds
+  type(table) :: t
+  character(90000) :: text
+  real :: known(90000, 2)
+  logical :: is_first
+  integer :: a(size(t%fixed)), b(len(text)), c(size(known(:, 1)))
+  do i = 1, 90000 ! device
+    a(i) = merge(0, a(i), is_first) + 1
+    b(i) = merge(0, b(i), is_first) + 2
+    c(i) = merge(0, c(i), is_first) + 3
+  end do
+  print *, a(7), b(7), c(7)
+end subroutine
+use kinds
+type(table) :: t
+character(90000) :: text
+real :: known(90000, 2)
+real, allocatable :: other(:)
+do k = 1, 3
+  call count_calls(t, text, known, k == 1)
+  allocate(other(90000), source=7.0)
+  print *, other(k)
+  deallocate(other)
+end do
+end
+"""
+
+
+def test_an_inquiry_with_a_constant_answer_makes_no_array_automatic(port):
+    assert port(STATIC).stdout.split()[-4:-1] == ["3", "6", "9"]

@@ -51,6 +51,10 @@ def definitions_of(symbol: Symbol, lower: Expressions) -> list[Symbol]:
     """A variable's derived type, and then each that it extends."""
     if symbol.category == "associate" and symbol.type is None:
         return definitions_of(lower.selected_symbol(symbol), lower)
+    return declared_definitions(symbol)
+
+
+def declared_definitions(symbol: Symbol) -> list[Symbol]:
     spec, scope = symbol.declared_type()
     definitions = []
     while spec.base == "derived":

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE, construct_scope
+from kgbuild.frontend.fortran.designators import declared_definitions
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.options import Automatics
 from kgbuild.frontend.fortran.procedures import Procedure
@@ -23,14 +24,27 @@ NUMERIC = ("integer", "real", "complex", "logical")
 _LINE, _MOST_LINES, _MOST_LINES_IN_ALL = 8, 123, 2048
 _INTRINSICS = ("size", "storage_size", "transfer")
 _PASSIVE = frozenset({*NON_EXECUTABLE, "statement-function", "directive"})
-_SHAPE_INQUIRY = re.compile(rf"\b(?:size|[lu]bound)\(({NAME})(?=[,)])")
-_TYPE_INQUIRY = re.compile(rf"\b(?:kind|storage_size|bit_size|digits|precision)\({NAME}\)")
+_SHAPE_INQUIRY = re.compile(rf"\b(?:size|[lu]bound)\(({NAME}(?:%{NAME})*)")
+# These may be constants even of a variable.
+_TYPE_INQUIRY = re.compile(
+    r"\b(?:kind|storage_size|bit_size|digits|precision|range|radix|m(?:in|ax)exponent|huge"
+    rf"|len|(?:c_)?sizeof|rank)\({NAME}(?:%{NAME})*\)"
+)
+
+
+def _last_part(path: str, scope: Scope) -> Symbol | None:
+    root, *components = path.split("%")
+    symbol = scope.find(root)
+    for name in components:
+        types = declared_definitions(symbol) if symbol else []
+        symbol = next((each.members[name] for each in types if name in each.members), None)
+    return symbol
 
 
 def _varies(text: str, scope: Scope, depth: int = 0) -> bool:
     """Whether a bound is sure not to be a constant."""
     text = _TYPE_INQUIRY.sub("", text)
-    shaped = (scope.find(name) for name in _SHAPE_INQUIRY.findall(text))
+    shaped = (_last_part(path, scope) for path in _SHAPE_INQUIRY.findall(text))
     named = (scope.find(name) for name in names_in(_SHAPE_INQUIRY.sub("", text)))
     return any(each and each.category in ("variable", "procedure") for each in named) or any(
         each and each.category == "variable" and _has_varying_shape(each, depth + 1)
@@ -67,11 +81,9 @@ def _block_scopes(nodes: list[Node], scope: Scope) -> Iterator[Scope]:
 
 def _is_suitable(procedure: Procedure, nodes: list[Node]) -> bool:
     scope = procedure.scope
-    is_recursive = "recursive" in procedure.unit.prefix.replace("non_recursive", "")
-    called = (scope.find(name) for name in procedure.called_names)
-    may_go_deep = is_recursive and (
-        any(node.kind == "call" for node in nodes)
-        or any(each and each.category == "procedure" for each in called)
+    # A binding, an operator or an implicitly typed name may lead back here too.
+    may_go_deep = "recursive" in procedure.unit.prefix.replace("non_recursive", "") or (
+        scope.options.all_recursive and any(node.kind == "call" for node in nodes)
     )
     return (
         procedure.unit.kind in ("subroutine", "function", "procedure")

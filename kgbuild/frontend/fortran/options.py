@@ -22,6 +22,7 @@ class FortranOptions:
     default_real: int = 4
     default_double: int = 8
     all_saved: bool = False
+    all_recursive: bool = False
     realloc_lhs: bool = True
     zeroes_locals: bool = False
     # Whether the link step can tell what this file's procedures do, and find its variables.
