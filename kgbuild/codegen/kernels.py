@@ -151,7 +151,10 @@ class KernelBuilder:
         return (*strides, *measure, If(has_points, steps))
 
     def lower_together(self, sums: LaneSums, apart: Body, context: LaunchContext) -> Body:
-        aliased = frozenset(context.addressing.place(array).buffer for array in context.aliased)
+        # A compiler may move accesses to an exclusive array across the barrier.
+        rewritten = set(effects.stored(sums.second.body)) & set(effects.touched(sums.first.body))
+        shared = context.aliased | rewritten
+        aliased = frozenset(context.addressing.place(array).buffer for array in shared)
         return sums.measure() + self._or_on_devices(sums, context, aliased, apart)
 
     def _or_on_devices(
