@@ -63,8 +63,8 @@ typedef struct {
     kg_error (*map)(void *host, size_t bytes, kg_buffer *buffer);
     kg_error (*unmap)(void *host, kg_buffer buffer);
 
-    /* For the profile, which does without them where they fail. A mark records when the queue
-     * reaches it; it starts null and can be placed again. The last is optional. */
+    /* Their callers do without these where they fail. A mark records when the queue reaches it;
+     * it starts null and can be placed again. The last is optional. */
     kg_error (*mark)(void **mark);
     kg_error (*time_between)(void *start, void *end, int64_t *nanoseconds); /* does not wait */
     kg_error (*describe)(const kg_kernel *kernel, kg_kernel_facts *facts);

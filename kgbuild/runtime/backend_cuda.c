@@ -123,7 +123,7 @@ static bool is_plausible(void) {
 static kg_error bind_functions(void) {
     static bool is_bound;
     kg_error error = is_bound ? NULL : kg_backend_bind(LIBRARY, FUNCTIONS(NAME), &api);
-    if (!is_bound && !error && kg_settings.profile_path)
+    if (!is_bound && !error)
         can_profile = !kg_backend_bind(LIBRARY, PROFILING_FUNCTIONS(NAME), &api.cuEventCreate);
     is_bound = !error;
     return error;
@@ -146,7 +146,8 @@ static kg_error open_device(int index, kg_device_facts *facts) {
     TRY(cuDeviceGetName, facts->name, sizeof facts->name - 1, device);
     TRY(cuDeviceTotalMem_v2, &facts->memory_bytes, device);
     int kilohertz, bits;
-    if (can_profile && !api.cuDeviceGetAttribute(&kilohertz, DEVICE_MEMORY_KILOHERTZ, device) &&
+    if (can_profile && kg_settings.profile_path &&
+        !api.cuDeviceGetAttribute(&kilohertz, DEVICE_MEMORY_KILOHERTZ, device) &&
         !api.cuDeviceGetAttribute(&bits, DEVICE_MEMORY_BUS_BITS, device))
         facts->bytes_per_second = INT64_C(2000) * kilohertz * (bits / 8); /* on both edges */
     TRY(cuDevicePrimaryCtxRetain, &context, device);

@@ -4,50 +4,7 @@
 
 #include <string.h>
 
-enum { MOST_CASES_OF_SITE = 32, BLOCK_SHIFT = 8 };
-
-kg_grid kg_grid_of(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments) {
-    kg_grid grid = {{blocks[0], blocks[1], blocks[2]}, {0}};
-    bool is_whole = blocks[1] < KG_MOST_BLOCKS_YZ && blocks[2] < KG_MOST_BLOCKS_YZ;
-    for (size_t slot = 0; kernel->signature[slot]; slot++) {
-        char kind = kernel->signature[slot];
-        if (kg_is_shift(kind))
-            grid.shifts[kind - 'x'] = (int64_t)arguments[slot];
-        is_whole &= kind != 'f' || !arguments[slot];
-    }
-    if (!is_whole)
-        memset(grid.shifts, 0, sizeof grid.shifts);
-    return grid;
-}
-
-static int64_t sum(const int64_t shifts[3]) { return shifts[0] + shifts[1] + shifts[2]; }
-
-/* Kernels test their indices, so a grid may reach beyond the points. */
-bool kg_grid_reshape(const kg_grid *own, const int64_t shifts[3], kg_grid *reshaped) {
-    if (sum(own->shifts) != BLOCK_SHIFT || sum(shifts) != BLOCK_SHIFT)
-        return false;
-    for (int along = 0; along < 3; along++) {
-        int64_t threads = own->blocks[along] << own->shifts[along];
-        if (shifts[along] < 0 || shifts[along] > BLOCK_SHIFT || threads >> shifts[along] == 0)
-            return false;
-        reshaped->shifts[along] = shifts[along];
-        reshaped->blocks[along] = ((threads - 1) >> shifts[along]) + 1;
-        if (reshaped->blocks[along] > (along ? KG_MOST_BLOCKS_YZ : INT32_MAX))
-            return false;
-    }
-    return true;
-}
-
-size_t kg_grid_alternatives(const kg_grid *own, kg_grid found[KG_MOST_SHAPES]) {
-    static const int64_t shapes[KG_MOST_SHAPES - 1][3] = {
-        {8, 0, 0}, {7, 1, 0}, {6, 2, 0}, {5, 3, 0}, {6, 1, 1}, {5, 2, 1}, {5, 1, 2}};
-    size_t count = 1;
-    found[0] = *own;
-    for (size_t index = 0; index < KG_COUNT(shapes); index++)
-        count += memcmp(shapes[index], own->shifts, sizeof own->shifts) &&
-                 kg_grid_reshape(own, shapes[index], &found[count]);
-    return count;
-}
+enum { MOST_CASES_OF_SITE = 32 };
 
 kg_case *kg_case_find(const kg_site_record *record, const kg_kernel *kernel, const kg_grid *grid) {
     kg_case *each = record->cases;
@@ -108,7 +65,9 @@ bool kg_case_launch(const kg_case *each, const kg_grid *grid, void *handle,
         char kind = each->signature[slot];
         changed[slot] = kg_is_shift(kind) ? (uint64_t)grid->shifts[kind - 'x'] : arguments[slot];
     }
-    return kg_device_launch(&kernel, grid->blocks, changed);
+    int64_t sizes[3];
+    kg_grid_sizes(grid, sizes);
+    return kg_device_launch(&kernel, sizes, changed);
 }
 
 void kg_cases_unload(kg_site_record *record) {

@@ -3,15 +3,9 @@
 #ifndef KG_CASES_H
 #define KG_CASES_H
 
+#include "grids.h"
 #include "kernel_text.h"
 #include "sites.h"
-
-enum { KG_MOST_SHAPES = 8 };
-
-typedef struct {
-    int64_t blocks[3];
-    int64_t shifts[3]; /* log2 of a block's threads along each; all 0 where they are fixed */
-} kg_grid;
 
 typedef struct kg_case {
     struct kg_case *next;
@@ -26,12 +20,6 @@ typedef struct kg_case {
     bool is_tuned, is_tried; /* its choices came from a file, or from trials */
     struct kg_trial *trial;
 } kg_case;
-
-kg_grid kg_grid_of(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
-/* The same points in blocks of that shape. False where the kernel or the grid do not allow it. */
-bool kg_grid_reshape(const kg_grid *own, const int64_t shifts[3], kg_grid *reshaped);
-/* Those that are worth a try, starting with the launcher's. Returns how many. */
-size_t kg_grid_alternatives(const kg_grid *own, kg_grid found[KG_MOST_SHAPES]);
 
 kg_case *kg_case_find(const kg_site_record *record, const kg_kernel *kernel, const kg_grid *grid);
 /* Null where the site has too many. */

@@ -11,6 +11,7 @@
 enum {
     FEWEST_BLOCKS = 128,
     LAUNCHES_BEFORE_TRIALS = 32,
+    MOST_ENTRIES = KG_MOST_SHAPES + 1, /* the shape for occupancy comes first */
     ROUNDS = 3,
     SHORTEST_NANOSECONDS = 40000, /* below this, waiting for the device is most of the time */
     MOST_VARIANTS = 64,           /* their modules are never unloaded */
@@ -24,10 +25,10 @@ enum {
 
 typedef struct kg_trial {
     enum { SHAPES, EARNING, COMPILING, CODE, SETTLED } stage;
-    kg_grid grids[KG_MOST_SHAPES];
+    kg_grid grids[MOST_ENTRIES];
     size_t count, turn;
-    int64_t best[KG_MOST_SHAPES]; /* nanoseconds */
-    int64_t nanoseconds;          /* of the winner */
+    int64_t best[MOST_ENTRIES]; /* nanoseconds */
+    int64_t nanoseconds;        /* of the winner */
     kg_side_job job;
     void *candidate;
     int variants, misses;
@@ -141,7 +142,10 @@ static void note_miss(kg_trial *trial) {
 static bool advance(const kg_site_record *record, kg_case *each, const uint64_t *arguments) {
     if (!each->trial) {
         each->trial = kg_new(sizeof *each->trial);
-        begin_contest(each->trial, kg_grid_alternatives(&each->own, each->trial->grids));
+        size_t first = memcmp(&each->chosen, &each->own, sizeof each->own) != 0;
+        each->trial->grids[0] = each->chosen;
+        begin_contest(each->trial,
+                      first + kg_grid_alternatives(&each->own, each->trial->grids + first));
         if (each->trial->count == 1 && kg_settings.trials != KG_TRY_ALL)
             each->trial->stage = SETTLED;
     }
@@ -168,7 +172,9 @@ bool kg_trials_launch(kg_site_record *record, const kg_kernel *kernel, const int
         return kg_device_launch(kernel, blocks, arguments);
     kg_grid grid = kg_grid_of(kernel, blocks, arguments);
     kg_case *each = kg_case_find(record, kernel, &grid);
-    if (!each && !(may_try && (each = kg_case_add(record, kernel, &grid))))
+    if (!each && may_try && (each = kg_case_add(record, kernel, &grid)))
+        each->chosen = kg_grid_for_occupancy(&grid, kg_device_describe(kernel).registers);
+    if (!each)
         return kg_device_launch(kernel, blocks, arguments);
     kg_case_note_launch(each, arguments);
     if (may_try && !each->is_tuned && each->launches > LAUNCHES_BEFORE_TRIALS)

@@ -43,10 +43,11 @@ def test_any_entry_of_a_tuning_file_gives_the_same_results(model, target, captur
     (launch,), (kernel,), (case,) = capture.launches, capture.kernels.values(), capture.cases
     slots = [n for n, letter in enumerate(kernel.signature) if letter in "48"]
     assert 0 < len(set(slots) - set(case.constant_slots)) <= 2  # the step and the switch
-    for number, grid in enumerate(case.grids):
+    shapes = [grid.shifts for grid in case.grids] + [(7, 0, 0), (5, 1, 1)]  # and half blocks
+    for number, shape in enumerate(shapes):
         chosen = slots if number == 1 else case.constant_slots if number == 2 else []
         constants = "".join(f" {n}={launch.arguments[n] % 2**64:x}" for n in chosen)
-        sizes = (*launch.grid.blocks, *launch.grid.shifts, *grid.shifts)
+        sizes = (*launch.grid.blocks, *launch.grid.shifts, *shape)
         entry = "blocks {} {} {} shifts {} {} {} shape {} {} {}".format(*sizes)
         (tmp_path / "tuning").write_text(
             f"KernelGen tuning 1\r\n# a comment\ndevice {capture.header.device}\n"
@@ -110,3 +111,29 @@ def test_edited_ptx_assembles(model, captured, tmp_path):
     (tmp_path / "k.ptx").write_text(ptx)
     report = run([find_ptxas(), "-v", "-arch=sm_90", "k.ptx"], tmp_path).stderr
     assert int(re.search(r"Used (\d+) registers", report)[1]) <= 32
+
+
+OCCUPANCY = r"""
+#include "grids.h"
+#include <stdio.h>
+#include <stdlib.h>
+int main(int count, char **words) {
+    kg_grid free = {{4, 100, 7}, {7, 1, 0}}, fixed = {{4, 100, 7}, {0}};
+    for (int word = 1; word < count; word++) {
+        int64_t sizes[3];
+        const kg_grid *own = words[word][0] == '+' ? &fixed : &free;
+        kg_grid grid = kg_grid_for_occupancy(own, atoi(words[word]));
+        kg_grid_sizes(&grid, sizes);
+        printf("%ld %d\n", (long)sizes[1], (int)KG_THREADS_IN(sizes[2]));
+    }
+}
+"""
+
+
+def test_blocks_are_halved_where_more_threads_then_fit(tmp_path):
+    runtime = Path(__file__).parents[2] / "kgbuild/runtime"
+    (tmp_path / "main.c").write_text(OCCUPANCY)
+    run(["gcc", f"-I{runtime}", "main.c", runtime / "grids.c"], tmp_path)
+    whole, halved = ["0", "24", "64", "128", "169", "255", "+72"], ["65", "72", "90", "168"]
+    lines = run(["./a.out", *whole, *halved], tmp_path).stdout.splitlines()
+    assert lines == ["100 256"] * len(whole) + ["200 128"] * len(halved)
