@@ -1,5 +1,7 @@
 """Loops with many arrays and long iterations, whose elements are held in registers."""
 
+from support.devices import QUICK_POCL
+
 COUNT = 36
 FIELDS = [f"f{number}" for number in range(COUNT)]
 UPDATES = "\n".join(
@@ -61,7 +63,7 @@ end
 
 
 def test_held_elements_follow_every_store(port):
-    result = port({"state.f90": MODULE, "main.f90": MAIN}, stdin="70 13")
+    result = port({"state.f90": MODULE, "main.f90": MAIN}, stdin="70 13", env=QUICK_POCL)
     assert any("mul.wide.u32" in unit.ptx for unit in result.units)
 
 
