@@ -9,8 +9,8 @@ UPDATES = "\n".join(
     for a, b in zip(FIELDS, FIELDS[1:] + FIELDS[:1], strict=True)
 )
 DECLARATIONS = "\n".join(f"  real(8), allocatable :: {name}(:, :)" for name in FIELDS)
-STARTS = "\n".join(f"  {name} = start + {n}" for n, name in enumerate(FIELDS))
-RESULTS = "\n".join(f"  print *, sum({name} * start)" for name in FIELDS)
+STARTS = "\n".join(f"  call fill({name}, {n})" for n, name in enumerate(FIELDS))
+RESULTS = "\n".join(f"  call show({name})" for name in FIELDS)
 MODULE = f"""
 module state
   real(8) :: scale = 3
@@ -52,6 +52,15 @@ program main
 {RESULTS}
   print *, sum(edge), sum(other * start)
 contains
+  subroutine fill(field, shift)
+    real(8), allocatable :: field(:, :)
+    integer :: shift
+    field = start + shift
+  end subroutine
+  subroutine show(field)
+    real(8) :: field(:, :)
+    print *, sum(field * start)
+  end subroutine
   subroutine step(level)
     integer :: level(:)
     do i = 1, n ! device
