@@ -1,6 +1,7 @@
 #include "places.h"
 
 #include "images.h"
+#include "signals.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -118,13 +119,20 @@ static uintptr_t instruction_of(const ucontext_t *context) {
 #endif
 }
 
+static void walk_stack(void *so_far) { unwind(visit_frame, so_far); }
+
 kg_place_key kg_places_here(const ucontext_t *interrupted, size_t most_frames) {
     walk so_far = {.most = most_frames, .awaited = interrupted ? instruction_of(interrupted) : 0};
     known_image *image = interrupted ? image_at(so_far.awaited) : NULL;
     if (image)
         add_frame(&so_far, image, so_far.awaited);
-    if (unwind && so_far.count < most_frames && !(image && image->is_delicate))
-        unwind(visit_frame, &so_far);
+    if (!unwind || so_far.count == most_frames || (image && image->is_delicate))
+        return so_far.key;
+    /* Hand-written assembly, even the C library's, can have unwind tables that are wrong. */
+    if (interrupted)
+        kg_signals_attempt(walk_stack, &so_far);
+    else
+        walk_stack(&so_far);
     return so_far.key;
 }
 

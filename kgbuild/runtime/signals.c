@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
+#include <setjmp.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -87,7 +89,52 @@ void kg_signals_deliver_deferred(void) {
             raise(number);
 }
 
+/* One for the lock's holder, and one for the sampled thread. */
+static struct {
+    _Atomic pthread_t thread;
+    sigjmp_buf escape;
+} attempts[2];
+static atomic_bool is_handler_borrowed;
+
+/* Another thread's fault just comes again, until the program has its handler back. */
+static void leave_attempt(int number) {
+    (void)number;
+    for (size_t index = 0; index < KG_COUNT(attempts); index++)
+        if (attempts[index].thread == pthread_self())
+            siglongjmp(attempts[index].escape, 1);
+}
+
+static void attempt_under_handler(void (*work)(void *), void *data) {
+    volatile size_t index = kg_lock_is_mine();
+    if (!sigsetjmp(attempts[index].escape, 0)) {
+        attempts[index].thread = pthread_self();
+        work(data);
+    }
+    attempts[index].thread = 0;
+}
+
+void kg_signals_attempt(void (*work)(void *), void *data) {
+    sigset_t only_faults, mask;
+    sigfillset(&only_faults);
+    sigdelset(&only_faults, SIGSEGV);
+    real_set_mask(SIG_SETMASK, &only_faults, &mask);
+    bool may_borrow = !atomic_exchange(&is_handler_borrowed, true);
+    struct sigaction programs, meanwhile, own = {.sa_handler = leave_attempt};
+    if (managed_process) {
+        attempt_under_handler(work, data);
+    } else if (may_borrow && !real_sigaction(SIGSEGV, &own, &programs)) {
+        attempt_under_handler(work, data);
+        if (!real_sigaction(SIGSEGV, &programs, &meanwhile) && meanwhile.sa_handler != leave_attempt)
+            real_sigaction(SIGSEGV, &meanwhile, NULL);
+    }
+    if (may_borrow)
+        is_handler_borrowed = false;
+    real_set_mask(SIG_SETMASK, &mask, NULL);
+}
+
 static void on_segmentation_fault(int number, siginfo_t *info, void *context) {
+    if (info->si_code > 0)
+        leave_attempt(number);
     if (kg_faults_serve(info, context))
         return;
     bool was_sent = info->si_code <= 0;
@@ -138,6 +185,8 @@ bool kg_signals_start(void) {
     sigaddset(&faults, SIGSEGV);
     real_set_mask(SIG_UNBLOCK, &faults, NULL);
     managed_process = getpid();
+    while (is_handler_borrowed)
+        sched_yield();
     kg_signals_reclaim();
     struct sigaction action;
     return !real_sigaction(SIGSEGV, NULL, &action) && is_ours(&action) && kg_faults_start();
@@ -145,6 +194,7 @@ bool kg_signals_start(void) {
 
 void kg_signals_reset_in_child(void) {
     deferred = 0;
+    is_handler_borrowed = false;
     if (managed_process)
         managed_process = getpid();
 }

@@ -10,6 +10,10 @@ bool kg_signals_start(void);
 void kg_signals_reclaim(void);
 void kg_signals_reset_in_child(void);
 
+/* Runs `work` with signals blocked, and abandons it at a segmentation fault. For the lock's holder
+ * and the sampled thread only. */
+void kg_signals_attempt(void (*work)(void *), void *data);
+
 /* Raises again the signals that came while this thread held the lock. */
 void kg_signals_deliver_deferred(void);
 
