@@ -39,6 +39,10 @@ def optimise(module: Module, machine: Machine) -> None:
 
 
 def vectorise(module: Module, machine: Machine) -> None:
+    # Told that a loop is parallel, LLVM looks for no dependences. It would then gather strided
+    # accesses into groups across the dependences within one iteration.
+    llvm.set_option("kernelgen", "-enable-interleaved-mem-accesses=false")
+    llvm.set_option("kernelgen", "-enable-masked-interleaved-mem-accesses=false")
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.loop_unrolling = True
     options.slp_vectorization = False
