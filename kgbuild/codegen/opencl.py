@@ -60,7 +60,8 @@ _ATOMIC = """void kg_atomic_{name}_{t}_{space}(volatile __{space} {t} *element, 
 }}"""
 
 # NVIDIA's assembler can fold a negation wrongly into a later shift, as `ptx.py` explains.
-_HIDDEN_ZERO = "int kg_zero(void) { volatile int zero = 0; return zero; }"
+# Launches have no offset, which the compiler cannot know. It does see through a volatile variable.
+_HIDDEN_ZERO = "int kg_zero(void) { return (int)get_global_offset(0); }"
 
 _INFIX = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&&", "or": "||",
