@@ -50,7 +50,9 @@ def _run(arguments: list[str]) -> tuple[int, str]:
 def _stored_include(arguments: list[str]) -> str:
     """What a preset or an earlier configuration has given the variable."""
     if any(word.startswith("--preset") for word in arguments):
-        return _value_in(subprocess.run(["cmake", *arguments, "-N"], capture_output=True).stdout)
+        # The newest CMake lists a preset's variables only when it is verbose.
+        listing = ["cmake", *arguments, "-N", "--log-level=VERBOSE"]
+        return _value_in(subprocess.run(listing, capture_output=True).stdout)
     named = [b for a, b in pairwise(arguments) if a == "-B"]
     named += [word[2:].removeprefix("=") for word in arguments if re.match("-B.", word)]
     values = map(_cached_include, named or [*arguments, "."])
