@@ -1,5 +1,6 @@
 """Whole programs, timed from outside, against one core."""
 
+import math
 import sys
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -54,6 +55,13 @@ def _example(setting: Setting, cells: int, plain_steps: int = 202, steps: int = 
         output = "fields.bin" if fields else "-"
         return run([program, str(cells), str(steps), "-", output], program.parent, env)
 
+    def read_fields(folder: Path) -> Fields:
+        """Without the halos, which the CUDA version does not have."""
+        values = np.fromfile(folder / "fields.bin")
+        side = math.isqrt(values.size // 3)
+        inner = slice((side - cells) // 2, (side + cells) // 2)
+        return values.reshape(3, side, side)[:, inner, inner].reshape(3, -1)
+
     return _measure(
         setting,
         Model(
@@ -61,7 +69,7 @@ def _example(setting: Setting, cells: int, plain_steps: int = 202, steps: int = 
             size=f"{cells}x{cells}",
             sources=EXAMPLE_SOURCES,
             run=run_model,
-            read_fields=lambda folder: np.fromfile(folder / "fields.bin").reshape(3, -1),
+            read_fields=read_fields,
             checked_steps=10,
             plain_lengths=(2, plain_steps),
             ported_lengths=(2 if cells > 1000 or setting.small else 2002, steps),
