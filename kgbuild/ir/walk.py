@@ -138,6 +138,8 @@ def rewrite(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     if any(a is not b for a, b in zip(old, new, strict=True)):
         if isinstance(expr, Op):
             expr = make(expr.name, new, expr.type)
+            if isinstance(expr, Var | Load):
+                return expr  # folded to a part of its operands, which the rule has already seen
         elif isinstance(expr, Load):
             expr = Load(expr.array, new)
     return rule(expr)
