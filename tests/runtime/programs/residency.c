@@ -222,8 +222,8 @@ SCENARIO(unreadable_ranges) {
     word *pages = mmap(NULL, 3 * 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     word *out = new_words(N);
     CHECK(fill(out, N, 0) && !mprotect(pages + 16384, 65536, PROT_NONE));
-    /* Not just below the stack, which without a limit would grow to reach it. */
-    const word *garbage[] = {NULL, (word *)0x123456789000, (word *)0xdeadbeefdeadbee0, pages};
+    /* A high address could be reached by a stack with no limit, or be a sanitizer's. */
+    const word *garbage[] = {NULL, (word *)0x2000, (word *)0xdeadbeefdeadbee0, pages};
     for (size_t index = 0; index < sizeof garbage / sizeof *garbage; index++)
         CHECK(!launch_loop((loop){.out = out, .in = garbage[index], .count = 3 * 16384}));
     CHECK(!launch_loop((loop){.out = out, .in = out, .count = (size_t)1 << 44}));
