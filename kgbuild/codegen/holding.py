@@ -13,7 +13,6 @@ from kgbuild.ir.build import all_of, conjuncts, const, fresh, op
 from kgbuild.ir.nodes import Array, Assign, Body, Expr, For, If, Load, Space, Stmt, Store, Var
 from kgbuild.ir.walk import has_load, map_bodies, map_own_expressions, rewrite, rewrite_statements
 
-HEAVY_POINT = 120  # operations; compilers order the loads of lighter ones well enough
 _MOST_LOADS = 48  # each takes registers until its last use
 
 _Tests = tuple[Expr, ...]  # conditions that stay the same throughout the iteration

@@ -13,7 +13,7 @@ from kgbuild.codegen.cpu.function import CpuKernel, cpu_kernel
 from kgbuild.codegen.cpu.lowering import CpuBody, CpuLowering
 from kgbuild.codegen.cpu.private import PrivateScratch
 from kgbuild.codegen.grid import Grid
-from kgbuild.codegen.holding import HEAVY_POINT, hold_elements
+from kgbuild.codegen.holding import hold_elements
 from kgbuild.codegen.lane_sums import LaneSums
 from kgbuild.codegen.prefetch import (
     in_strips,
@@ -22,7 +22,7 @@ from kgbuild.codegen.prefetch import (
     with_steps_as_parameters,
 )
 from kgbuild.codegen.reducing import Reducer
-from kgbuild.codegen.shapes import choose_shape
+from kgbuild.codegen.shapes import LIGHT_POINT, choose_shape
 from kgbuild.codegen.staging import Staging
 from kgbuild.codegen.teams import TeamGrid, with_team_size
 from kgbuild.codegen.tiles import Tiling
@@ -96,7 +96,7 @@ class KernelBuilder:
                 choose_shape(replace(kernel, body=unrolled), order, context.addressing),
             )
             stripped = in_strips(unrolled, context.aliased)
-            if own_cost(unrolled) > HEAVY_POINT:
+            if own_cost(unrolled) > LIGHT_POINT:  # compilers order lighter loads well enough
                 stripped = hold_elements(stripped, context.aliased)
             parts = split_loads(stripped, context.aliased)
         sizes = grid.launch_sizes()

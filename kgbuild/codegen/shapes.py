@@ -10,7 +10,7 @@ from kgbuild.ir.build import ZERO, all_of, op, select, trip_count
 from kgbuild.ir.nodes import Axis, Expr, For, If, Kernel, Load, Repeat, Space, Store, Var
 from kgbuild.ir.walk import statements, substitute
 
-_LIGHT_POINT = 120  # operations
+LIGHT_POINT = 120  # operations
 _BYTES_IN_FLIGHT = 16  # for each array and thread, to keep the memory system busy
 _MOST_POINTS = 4
 _SHARING_POINTS = 4
@@ -54,7 +54,7 @@ def choose_shape(kernel: Kernel, order: list[Axis], addressing: Addressing) -> S
         return Shape()
     lead = _lead(kernel, order, addressing)
     branches = any(isinstance(stmt, For | Repeat | If) for stmt in statements(kernel.body))
-    if branches or own_cost(kernel.body) > _LIGHT_POINT:
+    if branches or own_cost(kernel.body) > LIGHT_POINT:
         return Shape(lead=lead)
     # A light point cannot hide the latency of its loads, so a thread takes several.
     points = min(_BYTES_IN_FLIGHT // max(array.type.size for array in arrays), _MOST_POINTS)
