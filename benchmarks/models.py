@@ -1,6 +1,5 @@
 """Whole programs, timed from outside, against one core."""
 
-import math
 import sys
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -38,6 +37,7 @@ class Model:
     plain_lengths: Lengths
     ported_lengths: Lengths  # longer, or the noise of starting would swamp the steps
     by_hand: str | None = None  # its CUDA version
+    without_halos: Callable[[Fields], Fields] = lambda fields: fields  # as that version has none
 
 
 def example(setting: Setting) -> Figures:
@@ -55,13 +55,6 @@ def _example(setting: Setting, cells: int, plain_steps: int = 202, steps: int = 
         output = "fields.bin" if fields else "-"
         return run([program, str(cells), str(steps), "-", output], program.parent, env)
 
-    def read_fields(folder: Path) -> Fields:
-        """Without the halos, which the CUDA version does not have."""
-        values = np.fromfile(folder / "fields.bin")
-        side = math.isqrt(values.size // 3)
-        inner = slice((side - cells) // 2, (side + cells) // 2)
-        return values.reshape(3, side, side)[:, inner, inner].reshape(3, -1)
-
     return _measure(
         setting,
         Model(
@@ -69,11 +62,12 @@ def _example(setting: Setting, cells: int, plain_steps: int = 202, steps: int = 
             size=f"{cells}x{cells}",
             sources=EXAMPLE_SOURCES,
             run=run_model,
-            read_fields=read_fields,
+            read_fields=lambda folder: np.fromfile(folder / "fields.bin").reshape(3, -1),
             checked_steps=10,
             plain_lengths=(2, plain_steps),
             ported_lengths=(2 if cells > 1000 or setting.small else 2002, steps),
             by_hand="shallow_water",
+            without_halos=lambda f: f.reshape(3, cells + 2, -1)[:, 1:-1, 1:-1].reshape(3, -1),
         ),
     )
 
@@ -143,7 +137,8 @@ def _measure(setting: Setting, model: Model) -> Figures:
     }
     if model.by_hand and setting.target == "cuda":
         rival = cuda_program(setting.work, model.by_hand)
-        require_match(fields_of(rival), expected, fast_math=spread)
+        inner, inner_spread = map(model.without_halos, (expected, spread))
+        require_match(fields_of(rival), inner, fast_math=inner_spread)
         step = measure_step(lambda n: model.run(rival, n, {}, False), model.ported_lengths)
         figures |= {
             "cuda_step_ms": step.seconds * 1e3,
