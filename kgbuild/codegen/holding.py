@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 
 from kgbuild.analysis import effects
 from kgbuild.analysis.accesses import Access, Guard, by_array, collect
-from kgbuild.analysis.linear import constant_trips
-from kgbuild.codegen.prefetch import MOST_TINY_TRIPS, may_be_same
+from kgbuild.codegen.prefetch import is_tiny, may_be_same, unrolled_if_tiny
 from kgbuild.ir.build import all_of, conjuncts, const, fresh, op
 from kgbuild.ir.nodes import Array, Assign, Body, Expr, For, If, Load, Space, Stmt, Store, Var
 from kgbuild.ir.walk import has_load, map_bodies, map_own_expressions, rewrite, rewrite_statements
 
-_MOST_LOADS = 48  # each takes registers until its last use
+MOST_HELD_LOADS = 48  # each takes registers until its last use
 
 _Tests = tuple[Expr, ...]  # conditions that stay the same throughout the iteration
 
@@ -23,6 +22,10 @@ class _Held:
     variable: Var
     tests: _Tests  # under which the variable holds the element
     is_loaded: bool  # or else its first use stores it
+
+
+def _is_far(array: Array) -> bool:
+    return array.space in (Space.PROGRAM, Space.SCRATCH)
 
 
 def _tests_on_the_way(access: Access, changing: set[Var]) -> tuple[_Tests, bool]:
@@ -54,13 +57,12 @@ def _choose(body: Body, aliased: frozenset[Array]) -> dict[Load, _Held]:
     changing, chosen, loads = effects.assigned(body), {}, 0
     unsafe = frozenset() if aliased.isdisjoint(effects.stored(body)) else aliased
     for array, accesses in by_array(collect(body)).items():
-        is_far = array.space in (Space.PROGRAM, Space.SCRATCH)
-        if not is_far or array in unsafe or any(each.combine for each in accesses):
+        if not _is_far(array) or array in unsafe or any(each.combine for each in accesses):
             continue
         for element in dict.fromkeys(Load(array, each.indices) for each in accesses):
             is_fixed = all(effects.is_invariant(index, changing) for index in element.indices)
             held = _held(element, accesses, changing) if is_fixed else None
-            if held and loads + held.is_loaded <= _MOST_LOADS:
+            if held and loads + held.is_loaded <= MOST_HELD_LOADS:
                 chosen[element], loads = held, loads + held.is_loaded
     return chosen
 
@@ -86,7 +88,14 @@ def _using(body: Body, chosen: dict[Load, _Held], holding: frozenset[Expr]) -> B
     return tuple(result)
 
 
+def _unrolled_if_it_waits(stmt: Stmt) -> Body:
+    """Only then are the elements of a tiny loop known."""
+    waits = isinstance(stmt, For) and any(map(_is_far, effects.loaded(stmt.body)))
+    return unrolled_if_tiny(stmt) if waits else (stmt,)
+
+
 def _holding(body: Body, aliased: frozenset[Array]) -> Body:
+    body = rewrite_statements(body, _unrolled_if_it_waits)
     chosen = _choose(body, aliased)
     fetches: dict[_Tests, list[Stmt]] = {}
     for element, held in chosen.items():
@@ -101,10 +110,8 @@ def _holding(body: Body, aliased: frozenset[Array]) -> Body:
 
 def hold_elements(body: Body, aliased: frozenset[Array]) -> Body:
     def rule(stmt: Stmt) -> list[Stmt]:
-        if isinstance(stmt, For):
-            trips = constant_trips(stmt.lower, stmt.upper)
-            if trips is None or trips > MOST_TINY_TRIPS:
-                stmt = replace(stmt, body=_holding(stmt.body, aliased))
+        if isinstance(stmt, For) and not is_tiny(stmt):
+            stmt = replace(stmt, body=_holding(stmt.body, aliased))
         return [stmt]
 
     return rewrite_statements(body, rule)

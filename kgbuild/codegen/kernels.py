@@ -15,6 +15,7 @@ from kgbuild.codegen.cpu.private import PrivateScratch
 from kgbuild.codegen.grid import Grid
 from kgbuild.codegen.holding import hold_elements
 from kgbuild.codegen.lane_sums import LaneSums
+from kgbuild.codegen.passes import in_fewer_passes
 from kgbuild.codegen.prefetch import (
     in_strips,
     split_loads,
@@ -95,7 +96,9 @@ class KernelBuilder:
                 reducing,
                 choose_shape(replace(kernel, body=unrolled), order, context.addressing),
             )
-            stripped = in_strips(unrolled, context.aliased)
+            results = frozenset(v for each in kernel.reductions for v in each.variables)
+            joined = in_fewer_passes(unrolled, results, context.aliased)
+            stripped = in_strips(joined, context.aliased)
             if own_cost(unrolled) > LIGHT_POINT:  # compilers order lighter loads well enough
                 stripped = hold_elements(stripped, context.aliased)
             parts = split_loads(stripped, context.aliased)

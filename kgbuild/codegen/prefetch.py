@@ -36,9 +36,14 @@ from kgbuild.ir.walk import (
 
 _MOST_LOADS = 16  # each holds a register until it is used
 _STRIP = 4  # iterations
-MOST_TINY_TRIPS = 8
+_MOST_TINY_TRIPS = 8
 _MOST_COPIED_COST = 120
 _MOST_COPIED_LOOPS = 4  # more would lengthen the build, and such a kernel is short of registers
+
+
+def is_tiny(loop: For) -> bool:
+    trips = constant_trips(loop.lower, loop.upper)
+    return trips is not None and trips <= _MOST_TINY_TRIPS
 
 
 def may_be_same(a: Load, b: Load) -> bool:
@@ -110,28 +115,24 @@ def _copies(loop: For, first: Expr, count: int) -> Body:
     return tuple(s for each in counts for s in substitute_body(loop.body, {loop.counter: each}))
 
 
+def unrolled_if_tiny(stmt: Stmt) -> Body:
+    if isinstance(stmt, For) and not stmt.step and is_tiny(stmt) and _can_be_copied(stmt):
+        trips = constant_trips(stmt.lower, stmt.upper)
+        if trips is not None and effects.is_invariant(stmt.lower, effects.assigned(stmt.body)):
+            return _copies(stmt, stmt.lower, trips)
+    return (stmt,)
+
+
 def unroll_tiny_loops(body: Body) -> Body:
     """So that a stencil written as a loop over its weights is treated as one written out."""
-
-    def rule(stmt: Stmt) -> Body:
-        if isinstance(stmt, For) and not stmt.step and _can_be_copied(stmt):
-            trips = constant_trips(stmt.lower, stmt.upper)
-            is_fixed = effects.is_invariant(stmt.lower, effects.assigned(stmt.body))
-            if is_fixed and trips is not None and trips <= MOST_TINY_TRIPS:
-                return _copies(stmt, stmt.lower, trips)
-        return (stmt,)
-
-    return rewrite_statements(body, rule) if len(loops(body)) == 1 else body
+    return rewrite_statements(body, unrolled_if_tiny) if len(loops(body)) == 1 else body
 
 
 def in_strips(body: Body, aliased: frozenset[Array]) -> Body:
     """A serial loop waits for memory once a strip, instead of once an iteration."""
 
     def rule(stmt: Stmt) -> Body:
-        if not isinstance(stmt, For) or not _can_be_copied(stmt):
-            return (stmt,)
-        trips = constant_trips(stmt.lower, stmt.upper)
-        if trips is not None and trips <= MOST_TINY_TRIPS:
+        if not isinstance(stmt, For) or not _can_be_copied(stmt) or is_tiny(stmt):
             return (stmt,)
         rest, last, first = (fresh(name, I64) for name in ("rest", "last", "first"))
         fetches, uses = split_loads(_copies(stmt, first, _STRIP), aliased)

@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 from support.commands import HOST_COMPILER, run
+from support.devices import QUICK_POCL
 
 from .checking import build, check, save
+from .columns import columns_program
 from .routines import draw_neighbours, draw_routines
 from .source import program_text
 
@@ -51,6 +53,11 @@ def test_random_routines_match_gfortran(numbers, tmp_path, request):
 def test_random_neighbours_match_gfortran(numbers, tmp_path, request):
     outcome = checked(draw_neighbours(SEED, numbers), "neighbours", tmp_path, request)
     assert len(outcome.joined) >= len(numbers) // 4
+
+
+@in_batches(COUNT // 3)
+def test_random_columns_match_gfortran(numbers, port):
+    port(columns_program(SEED, numbers), env=QUICK_POCL)
 
 
 def test_the_routines_are_valid_fortran(tmp_path):
