@@ -75,6 +75,7 @@ class NativeSite:
     is_serial: bool
     gate: int  # its place among the host code's gates
     is_followed: bool = False
+    to_twin_gate: int = 0  # how many words further its gate for twins lies, if it has one
 
 
 def quoted(data: bytes) -> str:
@@ -192,6 +193,7 @@ class Tables:
         for name, data in site.compiled.constants:
             self.data(data, name)
         flags = SITE_SERIAL * site.is_serial | SITE_FOLLOWED * site.is_followed
+        flags |= site.to_twin_gate << 32  # as `KG_TO_TWIN_GATE` reads it
         return (
             f"{{ptr @kg.unit, ptr {self.string(site.file)}, i64 {site.line},"
             f" i64 {flags | site.compiled.flags},"

@@ -270,7 +270,7 @@ class _Porter:
 
     def run(self, procedures: list[Procedure]) -> PortedUnit:
         selection, request = self.selection, self.request
-        sized: dict[Site, Gate] = {}
+        sizes: dict[Site, str | None] = {}
         # An ensemble's state is found by name.
         has_ensemble = any(site.is_ensemble for site in selection.sites)
         keeps_stack_arrays = not has_ensemble and place_automatics(
@@ -302,13 +302,15 @@ class _Porter:
                 self.add_ensemble(site, call, skip_label, procedures)
             else:
                 self.source.add(site, call.lines, skip_label, call.check)
-            sized[site] = Gate(self.gates[site], call.size)
+            sizes[site] = call.size
+        count = len(self.gates)
+        sized = {site: Gate(count + self.gates[site], size) for site, size in sizes.items()}
         for procedure in procedures:
             self.twins.add(procedure, sized, keeps_stack_arrays)
         unit = PortedUnit(selection.in_order(), self.packed)
         if not self.gates:
             return unit
-        modules = gate_module(len(self.gates)) + host_code.MODULE * bool(self.drivers)
+        modules = gate_module(count) + host_code.MODULE * bool(self.drivers)
         name = self.packed.record.name if self.packed else ""
         unit = replace(
             unit,
@@ -325,7 +327,7 @@ class _Porter:
         from kgbuild.driver.generation import generate
 
         code = generate(
-            list(self.natives.values()),
+            [replace(each, to_twin_gate=count) for each in self.natives.values()],
             GATE_SYMBOL,
             request.targets,
             request.libdevice,

@@ -164,6 +164,9 @@ typedef struct {
 /* Set in a positive gate where host code may take short cuts: a smaller run may go to its
  * procedure's twin, which has no launches, and the next site need not call kg_settle. */
 #define KG_GATE_QUIET INT64_C(1)
+/* Where a site's flags give a distance, the word that far after its gate holds a quiet gate's value,
+ * and otherwise zero. A twin then needs only one comparison. */
+#define KG_TO_TWIN_GATE(flags) ((flags) >> 32)
 
 /* PTX that starts with this line has cubins after its final zero, from the next multiple of 16
  * bytes. Each follows 16 bytes that start with its size; a size of zero ends them. */

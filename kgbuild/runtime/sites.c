@@ -12,6 +12,15 @@ static kg_site_record *gated;
 
 const kg_site_record *kg_sites_first(void) { return first; }
 
+static void update_twin_gate(kg_site *site) {
+    int64_t distance = KG_TO_TWIN_GATE(site->flags);
+    if (!distance)
+        return;
+    int64_t gate = __atomic_load_n(site->gate, __ATOMIC_RELAXED);
+    __atomic_store_n(site->gate + distance, gate > 0 && gate & KG_GATE_QUIET ? gate : 0,
+                     __ATOMIC_RELAXED);
+}
+
 /* While the host is watched the gate stays negative. */
 static void store_gate(kg_site *site, int64_t size) {
     if (site->state)
@@ -20,6 +29,7 @@ static void store_gate(kg_site *site, int64_t size) {
     if (old != KG_GATE_COMPARING)
         __atomic_compare_exchange_n(site->gate, &old, size, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED);
+    update_twin_gate(site);
 }
 
 /* A twin may round differently from the ported text, so only free choices switch between them. */
@@ -42,12 +52,14 @@ void kg_site_watch_host(kg_site *site) {
     kg_site_record *record = site->state;
     if (record->watchers++ == 0)
         __atomic_store_n(site->gate, KG_GATE_COMPARING, __ATOMIC_RELAXED);
+    update_twin_gate(site);
 }
 
 void kg_site_unwatch_host(kg_site *site) {
     kg_site_record *record = site->state;
     if (--record->watchers == 0)
         __atomic_store_n(site->gate, record->gate, __ATOMIC_RELAXED);
+    update_twin_gate(site);
 }
 
 static size_t unloaded_count;

@@ -29,7 +29,7 @@ MODULE = """
 module small
   implicit none
   private
-  public :: blend, norm, scaled, counted, halves, series
+  public :: blend, norm, scaled, counted, halves, series, fluxes, regrown
   type, public :: cells
     integer :: n
     real, allocatable :: h(:)
@@ -95,6 +95,27 @@ contains
       series = series + mod(i, k)
     end do
   end function
+  subroutine fluxes(n, x)
+    integer :: n
+    real :: x(:)
+    real, allocatable :: flux(:), old(:, :)
+    allocate(flux(0:n), old(size(x), 2))
+    flux(0) = 0
+    flux(1:) = x(:n) / 2 ! device
+    old(1, 1) = 1
+    x(:n) = flux(:n - 1) + old(1, 1) ! device
+    deallocate(flux)
+  end subroutine
+  subroutine regrown(n, x)
+    integer :: n
+    real :: x(:)
+    real, allocatable :: flux(:)
+    allocate(flux(1))
+    deallocate(flux)
+    allocate(flux(n))
+    flux(:) = x(:n) / 2 ! device
+    if (n > 0) x(1) = flux(n)
+  end subroutine
 end module
 """
 EXTERNAL = """\
@@ -137,6 +158,8 @@ contains
       calls = counted(n, x)
       call halves(y(:n))
       call twice(n, y)
+      call fluxes(n, y)
+      call regrown(n, y)
       sums = sums + total(n, k) + norm(k(:n))
     end do
     print *, x(2), y(2), top, calls, sums, series(n, [3, 4])
@@ -152,7 +175,7 @@ def test_twins_take_small_calls_and_hand_large_ones_over(tmp_path):
     run([*PORT, "small.f90", "old.f", "main.o", "-o", "ported"], tmp_path)
     symbols = run(["nm", "ported"], tmp_path).stdout
     twins = set(re.findall(r" t \w*kgq_ported\d+_([a-z]+)", symbols))
-    assert twins == {"blend", "norm", "scaled", "series", "total", "twice"}
+    assert twins == {"blend", "norm", "scaled", "series", "fluxes", "total", "twice"}
 
     expected = run(["./plain"], tmp_path).stdout
     result, profile = run_on("cpu", tmp_path / "ported")
@@ -162,9 +185,11 @@ def test_twins_take_small_calls_and_hand_large_ones_over(tmp_path):
 
     result, profile = run_on("cpu", tmp_path / "ported", env={"KERNELGEN_POLICY": "auto"})
     assert result.stdout == expected
-    (blend,) = (s for s in profile["sites"] if (s["file"], s["line"]) == ("small.f90", 17))
+    sites = {s["line"]: s for s in profile["sites"] if s["file"] == "small.f90"}
+    flux = MODULE.splitlines().index("    flux(1:) = x(:n) / 2 ! device") + 1
     # A profile counts the first 1,000 small runs, and then only the 100 large ones arrive.
-    assert 1100 <= sum(blend["runs"].values()) <= 1120
+    assert 1100 <= sum(sites[17]["runs"].values()) <= 1120
+    assert 1050 <= sum(sites[flux]["runs"].values()) <= 1070
 
 
 def test_what_the_plain_build_inlines_is_still_inlined(tmp_path):

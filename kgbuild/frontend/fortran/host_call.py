@@ -4,6 +4,7 @@ It stands in a BLOCK, so the procedure's own declarations stay as they are. Ever
 to a dummy of the type that the front end took it to have, so the compiler checks that as well.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from kgbuild.analysis import effects
 from kgbuild.frontend.fortran.host_check import INTERFACES, comparison, host_check
 from kgbuild.frontend.fortran.host_variables import FIRST_WORD, WORDS, HostScalar
 from kgbuild.frontend.fortran.regions import LoweredRegion
+from kgbuild.frontend.fortran.text import NAME
 from kgbuild.frontend.fortran.values import FType
 from kgbuild.ir.nodes import Const, Expr, Op, Var
 from kgbuild.ir.site import ArrayArgument, Plan, Result, ScalarArgument, Signature
@@ -21,19 +23,21 @@ GATE_SYMBOL = f"__{GATE_MODULE}_MOD_{GATES}"
 SETTLE = "kgq_settle"
 _CLOSED = 2**62
 _SIZE = "kgq_size"
+_ALLOCATED = re.compile(rf"allocated\({NAME}\)")
 _INFIX = {"add": "+", "sub": "-", "mul": "*"}
 
 
 def gate_module(site_count: int) -> list[str]:
+    """The sites' gates, and then their gates for twins."""
     return [
         f"module {GATE_MODULE}",
-        f"integer(8), public :: {GATES}(0:{site_count - 1}) = 0",
+        f"integer(8), public :: {GATES}(0:{2 * site_count - 1}) = 0",
         *INTERFACES,
         "end module",
     ]
 
 
-def is_quiet(number: int) -> str:
+def _is_quiet(number: int) -> str:
     """Tests a positive gate for KG_GATE_QUIET. An intrinsic's name might be the user's."""
     return f"{GATES}({number})/2*2 /= {GATES}({number})"
 
@@ -72,7 +76,7 @@ class HostCall:
     signature: Signature
     lines: list[str]
     check: list[str]  # follows the original text
-    size: str | None  # of a run, where that needs nothing but the user's variables
+    size: str | None  # of a run, where that needs nothing but the user's variables, once allocated
 
 
 class _Writer:
@@ -192,8 +196,12 @@ class _Writer:
             ["1_8", *(f"({upper}-{lower}+1_8)" for upper, lower in ends if upper and lower)]
         )
 
-    def own_size(self) -> str:
-        own_texts = {w.variable: f"({w.text})" for w in self.host.words.values() if not w.guard}
+    def own_size(self, is_allocated: bool = False) -> str:
+        own_texts = {
+            word.variable: f"({word.text})"
+            for word in self.host.words.values()
+            if not word.guard or (is_allocated and _ALLOCATED.fullmatch(word.guard))
+        }
         return self.size(self.texts | own_texts)
 
     def gate(self, gate: str) -> list[str]:
@@ -232,7 +240,7 @@ def _test(scalar: HostScalar) -> str:
 
 
 def _settling(earlier: int) -> str:
-    return f"if (.not. ({GATES}({earlier}) > 0 .and. {is_quiet(earlier)})) call {SETTLE}()"
+    return f"if (.not. ({GATES}({earlier}) > 0 .and. {_is_quiet(earlier)})) call {SETTLE}()"
 
 
 def host_call(
@@ -281,5 +289,6 @@ def host_call(
         *map(_settling, follows),
         "end block",
     ]
-    check, size = host_check(lowered, GATE_MODULE, GATES, number), writer.own_size()
+    check = host_check(lowered, GATE_MODULE, GATES, number)
+    size = writer.own_size(is_allocated=True)
     return HostCall(signature, lines, check, None if conditions or "kgq_" in size else size)

@@ -8,13 +8,14 @@ every site's run is below its gate. It is right whatever it decides, as is any r
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE
 from kgbuild.frontend.fortran.host_automatics import NUMERIC, automatic_arrays
-from kgbuild.frontend.fortran.host_call import GATE_MODULE, GATES, is_quiet
+from kgbuild.frontend.fortran.host_call import GATE_MODULE, GATES
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.naming import called_names
+from kgbuild.frontend.fortran.planned_shapes import is_own_allocatable, planned_shapes, with_shapes
 from kgbuild.frontend.fortran.procedures import Procedure
 from kgbuild.frontend.fortran.reader import Statement
 from kgbuild.frontend.fortran.rewrite import Editor
@@ -30,7 +31,7 @@ _KINDS = frozenset((
     "contiguous", "pointer", "allocatable", "common", "intrinsic", "external", "format",
     "statement-function", "assignment", "do", "if", "if-statement", "where", "where-statement",
     "forall", "forall-statement", "select", "continue", "exit", "cycle", "goto", "arithmetic-if",
-    "return", "stop", "errorstop", "write", "print",
+    "return", "stop", "errorstop", "write", "print", "allocate", "deallocate",
 ))  # fmt: skip
 _HARMLESS_INTRINSICS = ("size", "lbound", "ubound", "min", "max", "mod", "abs", "int", "real")
 _MAY_BE_MISSING = ("optional", "pointer", "allocatable")
@@ -40,7 +41,7 @@ _SHAPE_INQUIRY = re.compile(rf"(?:size|[lu]bound)\({NAME}(?=[,)])")
 
 @dataclass(frozen=True)
 class Gate:
-    number: int
+    number: int  # of the gate for twins
     size: str | None  # of a run, in the user's own variables
 
 
@@ -68,6 +69,8 @@ def _can_exist_twice(symbol: Symbol, procedure: Procedure) -> bool:
         return not (symbol.category == "parameter" and symbol.bounds)  # which the link looks for
     if symbol.has("result") and symbol.bounds:
         return False
+    if is_own_allocatable(symbol, procedure):
+        return not symbol.has("unsupported") and symbol.declared_type()[0].base in NUMERIC
     return (
         not procedure.keeps(symbol)
         and not symbol.has(*_MAY_BE_MISSING, "unsupported")
@@ -120,16 +123,21 @@ def _assigned(nodes: list[Node]) -> set[str]:
     return {*(leading_name(side) for side in sides if "(" not in side), *counters}
 
 
+def _intrinsics_in(size: str, site: Site) -> set[str]:
+    from_bounds = {"size"} if re.search(r"(?<![\w$%])size\(", size) else set()
+    return (site.lowered.host.intrinsics & names_in(size)) | from_bounds
+
+
 def _is_known_early(size: str, site: Site, rest: list[Node], procedure: Procedure) -> bool:
     """Whether the size can be worked out before `rest`, which holds the site."""
     values = _SHAPE_INQUIRY.sub("", size)
-    own = site.lowered.host.intrinsics | {"kind"}
+    own = _intrinsics_in(size, site) | {"kind"}
     symbols = [procedure.symbol(name) for name in names_in(size) - own]
     is_safe = "%" not in size and not any(
         each.has(*_MAY_BE_MISSING) or (each.bounds and each.name in names_in(values))
         for each in symbols
     )
-    is_first = site.lowered.nodes[0] is rest[0]
+    is_first = site.lowered.nodes[0] is rest[0]  # and so uses all that its size names
     return (is_safe or is_first) and _assigned(rest).isdisjoint(names_in(values))
 
 
@@ -148,6 +156,8 @@ class Twins:
         header = _HEADER.fullmatch(unit.header)
         if not own or not header or not _is_small_and_stateless(procedure, keeps_stack_arrays):
             return
+        shapes = planned_shapes(procedure)
+        own = {s: replace(g, size=g.size and with_shapes(g.size, shapes)) for s, g in own.items()}
         inside_sites = {node for site in own for node in (_place(site), *site.lowered.nodes)}
         rest = [n for n in unit.body if n.kind not in {*NON_EXECUTABLE, "statement-function"}]
         while rest[0] not in inside_sites and _can_be_repeated(rest[0], procedure):
@@ -188,9 +198,7 @@ class Twins:
         if result and not procedure.host:
             base = procedure.symbol(result).declared_type()[0].base
             declaration = f"{base}(kind({result})), external :: {far}"
-        gates = list(own.values())
-        small = [f"{g.size} > 0 .and. {g.size} < {GATES}({g.number})" for g in gates]
-        small.append(is_quiet(gates[0].number))
+        small = [f"{g.size} > 0 .and. {g.size} < {GATES}({g.number})" for g in own.values()]
         skip_label = self.editor.new_label()
         return [
             "block",
@@ -222,8 +230,7 @@ class Twins:
 
 def _intrinsics(gates: Mapping[Site, Gate]) -> set[str]:
     """Those that the guard calls."""
-    used = (site.lowered.host.intrinsics & names_in(g.size or "") for site, g in gates.items())
-    return {"kind"}.union(*used)
+    return {"kind"}.union(*(_intrinsics_in(g.size or "", site) for site, g in gates.items()))
 
 
 def _place(site: Site) -> Node:
