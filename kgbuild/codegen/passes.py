@@ -11,6 +11,7 @@ from kgbuild.analysis import effects
 from kgbuild.analysis.effects import Live
 from kgbuild.analysis.interleaving import may_interleave
 from kgbuild.analysis.linear import constant_difference, constant_trips, tidy
+from kgbuild.codegen.cost import own_cost
 from kgbuild.codegen.holding import MOST_HELD_LOADS
 from kgbuild.codegen.prefetch import is_tiny
 from kgbuild.ir.build import add
@@ -18,6 +19,7 @@ from kgbuild.ir.nodes import Array, Block, Body, Expr, For, If, Load, Repeat, St
 from kgbuild.ir.walk import loops, map_bodies, rewrite_accesses, statements, substitute_body
 
 _MOST_PARTNERS = 4  # earlier passes that a pass is tried with
+_MOST_COPIED = 600  # operations and statements, as nested turns multiply the copies
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ def _has_long_loop(body: Body) -> bool:
 
 def _is_pass(stmt: Stmt) -> bool:
     return isinstance(stmt, For) and not (stmt.step or is_tiny(stmt) or _has_long_loop(stmt.body))
+
+
+def _bulk(body: Body) -> int:
+    return own_cost(body) + sum(1 for _ in statements(body))
 
 
 def _body_at(loop: For, value: Expr) -> Body:
@@ -91,7 +97,7 @@ class _Joiner:
             if len(pieces) != 1 or not _is_pass(pieces[0].stmt):
                 return None
             whole = self.joined(whole, pieces[0]) if whole else pieces[0]
-            if not whole:
+            if not whole or _bulk((whole.stmt,)) > _MOST_COPIED:
                 return None
         return whole
 

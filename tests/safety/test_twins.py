@@ -29,7 +29,7 @@ MODULE = """
 module small
   implicit none
   private
-  public :: blend, norm, scaled, counted, halves, series, fluxes, regrown
+  public :: blend, norm, scaled, counted, halves, series, fluxes
   type, public :: cells
     integer :: n
     real, allocatable :: h(:)
@@ -106,16 +106,6 @@ contains
     x(:n) = flux(:n - 1) + old(1, 1) ! device
     deallocate(flux)
   end subroutine
-  subroutine regrown(n, x)
-    integer :: n
-    real :: x(:)
-    real, allocatable :: flux(:)
-    allocate(flux(1))
-    deallocate(flux)
-    allocate(flux(n))
-    flux(:) = x(:n) / 2 ! device
-    if (n > 0) x(1) = flux(n)
-  end subroutine
 end module
 """
 EXTERNAL = """\
@@ -159,13 +149,22 @@ contains
       call halves(y(:n))
       call twice(n, y)
       call fluxes(n, y)
-      call regrown(n, y)
       sums = sums + total(n, k) + norm(k(:n))
     end do
     print *, x(2), y(2), top, calls, sums, series(n, [3, 4])
   end subroutine
 end program
 """
+USE = "\nw(:) = sin(x(1))\nx(1) = w(1)"
+UNSURE_SHAPES = {
+    "sure": "allocate(real :: w(n), stat=k)" + USE,
+    "absent": "if (allocated(w)) w(:) = 1\nif (present(m)) allocate(w(m))",
+    "twice": "if (n < 8) allocate(w(8))\nif (n >= 8) allocate(real :: w(n))" + USE,
+    "assigned": "allocate(w(1))\nw = pack(x, x > 0)" + USE,
+    "asked": "k = 1\nstatus = needed(n, k)\nallocate(w(k))" + USE,
+    "divided": "if (x(1) > 0) stop\nallocate(w(100 / n))" + USE,
+    "shared": "1 g(:) = sin(g)\nif (size(g) > n) return\ndeallocate(g)\nallocate(g(n + 1))\ngoto 1",
+}
 
 
 def test_twins_take_small_calls_and_hand_large_ones_over(tmp_path):
@@ -190,6 +189,19 @@ def test_twins_take_small_calls_and_hand_large_ones_over(tmp_path):
     # A profile counts the first 1,000 small runs, and then only the 100 large ones arrive.
     assert 1100 <= sum(sites[17]["runs"].values()) <= 1120
     assert 1050 <= sum(sites[flux]["runs"].values()) <= 1070
+
+
+def test_no_twin_trusts_a_shape_that_may_not_come(tmp_path):
+    routines = "".join(
+        f"subroutine {name}(n, x, m)\ninteger, optional :: m\nreal :: x(n)\n"
+        f"real, allocatable :: w(:)\n{body}\nend subroutine\n"
+        for name, body in UNSURE_SHAPES.items()
+    )
+    source = f"module unsure\nreal, allocatable :: g(:)\ncontains\n{routines}end module\n"
+    write_files(tmp_path, {"unsure.f90": source})
+    run([*PORT, "-c", "unsure.f90"], tmp_path)
+    symbols = run(["nm", "unsure.o"], tmp_path).stdout
+    assert re.findall(r" t \w*kgq_ported\d+_([a-z]+)", symbols) == ["sure"]
 
 
 def test_what_the_plain_build_inlines_is_still_inlined(tmp_path):

@@ -60,6 +60,14 @@ CASES = {
 }
 
 
+def test_nested_turns_do_not_multiply_the_code(port):
+    turns = "".join(f"do j{n} = 1, 8\n" for n in range(4))
+    second = turns + levels("b(k) = mod(b(k) * j0 + j1 + j2 * j3 + a(k), 31)") + "\nend do" * 4
+    source = ROUTINE.format(number=0, second=second)
+    result = port(source + MAIN.format(calls="call work0(50, 20, a, b, q, s)"), env=QUICK_POCL)
+    assert sum(unit.opencl.count("\n") for unit in result.units) < 3000
+
+
 def test_passes_are_joined_only_where_that_keeps_the_order(port):
     routines = (ROUTINE.format(number=n, second=case[0]) for n, case in enumerate(CASES.values()))
     calls = "\n".join(f"  call work{n}(50, 20, a, b, q, s)" for n in range(len(CASES)))

@@ -11,18 +11,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kgbuild.frontend.fortran.declarations import NON_EXECUTABLE
+from kgbuild.frontend.fortran.early_sizes import (
+    MAY_BE_MISSING,
+    can_be_repeated,
+    intrinsics_in,
+    is_known_early,
+    place_of,
+)
 from kgbuild.frontend.fortran.host_automatics import NUMERIC, automatic_arrays
 from kgbuild.frontend.fortran.host_call import GATE_MODULE, GATES
-from kgbuild.frontend.fortran.keywords import split_assignment
-from kgbuild.frontend.fortran.naming import called_names
-from kgbuild.frontend.fortran.planned_shapes import is_own_allocatable, planned_shapes, with_shapes
+from kgbuild.frontend.fortran.planned_shapes import (
+    allocates_only_its_own,
+    is_own_allocatable,
+    planned_shapes,
+    with_shapes,
+)
 from kgbuild.frontend.fortran.procedures import Procedure
 from kgbuild.frontend.fortran.reader import Statement
 from kgbuild.frontend.fortran.rewrite import Editor
 from kgbuild.frontend.fortran.sites import Site
 from kgbuild.frontend.fortran.symbols import Symbol
-from kgbuild.frontend.fortran.text import NAME, leading_name, names_in
-from kgbuild.frontend.fortran.tree import Node, walk
+from kgbuild.frontend.fortran.text import (
+    NAME,
+)
+from kgbuild.frontend.fortran.tree import walk
 
 _PORTED, _FAR = "kgq_ported", "kgq_far"
 _MOST_STATEMENTS, _MOST_LOCAL_ELEMENTS = 100, 256
@@ -33,10 +45,7 @@ _KINDS = frozenset((
     "forall", "forall-statement", "select", "continue", "exit", "cycle", "goto", "arithmetic-if",
     "return", "stop", "errorstop", "write", "print", "allocate", "deallocate",
 ))  # fmt: skip
-_HARMLESS_INTRINSICS = ("size", "lbound", "ubound", "min", "max", "mod", "abs", "int", "real")
-_MAY_BE_MISSING = ("optional", "pointer", "allocatable")
 _HEADER = re.compile(rf"{NAME}(?:\(([\w$,]*)\))?(?:result\(({NAME})\))?")
-_SHAPE_INQUIRY = re.compile(rf"(?:size|[lu]bound)\({NAME}(?=[,)])")
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ def _can_be_passed_on(dummy: Symbol, procedure: Procedure) -> bool:
     if not dummy.bounds and dummy.name in procedure.called_names:
         return False
     if procedure.host is None:  # the call has no explicit interface
-        is_plain = not dummy.has(*_MAY_BE_MISSING, "value", "target", "class")
+        is_plain = not dummy.has(*MAY_BE_MISSING, "value", "target", "class")
         if not is_plain or not all(each.upper not in ("", "..") for each in dummy.bounds):
             return False
     if dummy.has("optional") and dummy.has("value", "contiguous"):
@@ -73,7 +82,7 @@ def _can_exist_twice(symbol: Symbol, procedure: Procedure) -> bool:
         return not symbol.has("unsupported") and symbol.declared_type()[0].base in NUMERIC
     return (
         not procedure.keeps(symbol)
-        and not symbol.has(*_MAY_BE_MISSING, "unsupported")
+        and not symbol.has(*MAY_BE_MISSING, "unsupported")
         and symbol.declared_type()[0].base in NUMERIC
         and all(each.lower in "01" and each.upper.isdigit() for each in symbol.bounds)
         and math.prod(int(each.upper) for each in symbol.bounds) <= _MOST_LOCAL_ELEMENTS
@@ -93,52 +102,11 @@ def _is_small_and_stateless(procedure: Procedure, keeps_stack_arrays: bool) -> b
         and scope.options.multiplies_powers_out  # that is, the user asked for speed
         and len(nodes) <= _MOST_STATEMENTS
         and all(node.kind in _KINDS for node in nodes)
+        and allocates_only_its_own(procedure)
         and all(
             each in free or _can_exist_twice(each, procedure) for each in scope.symbols.values()
         )
     )
-
-
-def _can_be_repeated(node: Node, procedure: Procedure) -> bool:
-    """Whether it only sets a local scalar, or returns."""
-    action = node.body[0] if node.kind == "if-statement" else node
-    if action.kind == "assignment" and action is node:
-        target = procedure.symbol(leading_name(node.text))
-        if target.scope is not procedure.scope or target.bounds or target.has("dummy", "common"):
-            return False
-    elif action.kind != "return" or action is node:
-        return False
-    called = {name: procedure.scope.find(name) for name in called_names([node])}
-    return (
-        node.first.label is None
-        and not re.search(r"%|\.(?!(and|or|not|eq|ne|[lg][te])\.)[a-z]+\.", node.text)
-        and all(s.bounds if s else name in _HARMLESS_INTRINSICS for name, s in called.items())
-    )
-
-
-def _assigned(nodes: list[Node]) -> set[str]:
-    """Names of scalars and structures; an array keeps its shape."""
-    sides = (split_assignment(n.text)[0] for n in walk(nodes) if n.kind == "assignment")
-    counters = (name for node in walk(nodes) for name in node.defined_counters)
-    return {*(leading_name(side) for side in sides if "(" not in side), *counters}
-
-
-def _intrinsics_in(size: str, site: Site) -> set[str]:
-    from_bounds = {"size"} if re.search(r"(?<![\w$%])size\(", size) else set()
-    return (site.lowered.host.intrinsics & names_in(size)) | from_bounds
-
-
-def _is_known_early(size: str, site: Site, rest: list[Node], procedure: Procedure) -> bool:
-    """Whether the size can be worked out before `rest`, which holds the site."""
-    values = _SHAPE_INQUIRY.sub("", size)
-    own = _intrinsics_in(size, site) | {"kind"}
-    symbols = [procedure.symbol(name) for name in names_in(size) - own]
-    is_safe = "%" not in size and not any(
-        each.has(*_MAY_BE_MISSING) or (each.bounds and each.name in names_in(values))
-        for each in symbols
-    )
-    is_first = site.lowered.nodes[0] is rest[0]  # and so uses all that its size names
-    return (is_safe or is_first) and _assigned(rest).isdisjoint(names_in(values))
 
 
 class Twins:
@@ -152,20 +120,20 @@ class Twins:
     ) -> None:
         """Does nothing unless the procedure, which has some of these sites, is suitable."""
         unit, nodes = procedure.unit, set(walk(procedure.unit.body))
-        own = {site: gate for site, gate in gates.items() if _place(site) in nodes}
+        own = {site: gate for site, gate in gates.items() if place_of(site) in nodes}
         header = _HEADER.fullmatch(unit.header)
         if not own or not header or not _is_small_and_stateless(procedure, keeps_stack_arrays):
             return
         shapes = planned_shapes(procedure)
         own = {s: replace(g, size=g.size and with_shapes(g.size, shapes)) for s, g in own.items()}
-        inside_sites = {node for site in own for node in (_place(site), *site.lowered.nodes)}
+        inside_sites = {node for site in own for node in (place_of(site), *site.lowered.nodes)}
         rest = [n for n in unit.body if n.kind not in {*NON_EXECUTABLE, "statement-function"}]
-        while rest[0] not in inside_sites and _can_be_repeated(rest[0], procedure):
+        while rest[0] not in inside_sites and can_be_repeated(rest[0], procedure):
             rest.pop(0)
         first = self.positions[unit.body[0].first] - 1
         last = self.positions[unit.body[-1].first]
         is_decided_early = all(
-            gate.size and not site.is_waiting and _is_known_early(gate.size, site, rest, procedure)
+            gate.size and not site.is_waiting and is_known_early(gate.size, site, rest, procedure)
             for site, gate in own.items()
         )
         is_hidden = not _intrinsics(own).isdisjoint(
@@ -230,11 +198,7 @@ class Twins:
 
 def _intrinsics(gates: Mapping[Site, Gate]) -> set[str]:
     """Those that the guard calls."""
-    return {"kind"}.union(*(_intrinsics_in(g.size or "", site) for site, g in gates.items()))
-
-
-def _place(site: Site) -> Node:
-    return site.hoisted.owner if site.hoisted else site.lowered.nodes[0]
+    return {"kind"}.union(*(intrinsics_in(g.size or "", site) for site, g in gates.items()))
 
 
 def join_twins(assembly: str) -> str:

@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 
+from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.procedures import Procedure
 from kgbuild.frontend.fortran.symbols import Symbol
-from kgbuild.frontend.fortran.text import NAME, leading_name, split, take_group
+from kgbuild.frontend.fortran.text import NAME, keyword_and_value, leading_name, split, take_group
 from kgbuild.frontend.fortran.tree import walk
 
 Shapes = dict[str, list[tuple[str, str]]]  # each dimension's lower and upper bound
 
 _INQUIRY = re.compile(rf"\b([lu])bound\(({NAME}),(\d+),8\)")
+_NUMBER = re.compile(r"[-+]?[\d.][\w.]*([-+]\d\w*)?")
 _SIZE = re.compile(rf"\bsize\({NAME}(,\d+)?\)")
 # A call, a subscript or a division by a variable could fail if it came too early.
 _RISKY = re.compile(r"[\w$]\(|/(?![1-9])|\*\*|[^\w$()+\-*/:]")
@@ -25,15 +27,31 @@ def is_own_allocatable(symbol: Symbol, procedure: Procedure) -> bool:
     )
 
 
-def planned_shapes(procedure: Procedure) -> Shapes:
-    """Of the arrays that one ALLOCATE names, with bounds that are safe to work out at any time."""
-    objects = [
-        each
+def _allocated_objects(procedure: Procedure) -> list[str]:
+    lists = (
+        take_group(node.text.removeprefix("allocate"))[0]
         for node in walk(procedure.unit.body)
         if node.kind == "allocate"
-        for each in split(take_group(node.text.removeprefix("allocate"))[0])
-    ]
-    counts = Counter(re.split(r"[(%=]", each)[0] for each in objects)
+    )
+    objects = (each for text in lists for each in split(split(text, "::")[-1]))
+    return [each for each in objects if keyword_and_value(each)[0] is None]
+
+
+def allocates_only_its_own(procedure: Procedure) -> bool:
+    symbols = (procedure.symbol(leading_name(each)) for each in _allocated_objects(procedure))
+    return all(is_own_allocatable(symbol, procedure) for symbol in symbols)
+
+
+def _reshaped_by_assignment(procedure: Procedure) -> list[str]:
+    nodes = walk(procedure.unit.body)
+    sides = (split_assignment(node.text) for node in nodes if node.kind == "assignment")
+    return [target for target, value in sides if not _NUMBER.fullmatch(value)]
+
+
+def planned_shapes(procedure: Procedure) -> Shapes:
+    """Of the arrays that get their shape once, from bounds that are safe to work out early."""
+    objects = _allocated_objects(procedure)
+    counts = Counter([*map(leading_name, objects), *_reshaped_by_assignment(procedure)])
     has_intrinsic_size = procedure.scope.find("size") is None
     shapes = {}
     for each in objects:
