@@ -1,5 +1,6 @@
 /* The CUDA driver API. */
 #include "backend.h"
+#include "sequences.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -34,6 +35,13 @@ typedef struct {
     copy_side from, to;
     size_t width, height;
 } copy_2d;
+
+typedef struct {
+    void *function;
+    unsigned blocks[3], threads[3], shared_bytes;
+    const void **arguments;
+    void **extra;
+} kernel_node;
 
 #define FUNCTIONS(F)                                                                               \
     F(cuInit, unsigned)                                                                            \
@@ -70,13 +78,21 @@ typedef struct {
     F(cuFuncGetAttribute, int *, int, void *)                                                      \
     F(cuDeviceGetAttribute, int *, int, int)
 
+#define GRAPH_FUNCTIONS(F)                                                                         \
+    F(cuGraphCreate, void **, unsigned)                                                            \
+    F(cuGraphAddKernelNode, void **, void *, void *const *, size_t, const kernel_node *)           \
+    F(cuGraphInstantiateWithFlags, void **, void *, unsigned long long)                            \
+    F(cuGraphDestroy, void *)                                                                      \
+    F(cuGraphLaunch, void *, void *)
+
 #define FIELD(name, ...) int (*name)(__VA_ARGS__);
 #define NAME(name, ...) #name " "
 static struct {
     FUNCTIONS(FIELD)
     PROFILING_FUNCTIONS(FIELD)
+    GRAPH_FUNCTIONS(FIELD)
 } api;
-static bool can_profile;
+static bool can_profile, has_graphs, expects_short_kernels;
 
 static void *context, *stream;
 
@@ -123,8 +139,10 @@ static bool is_plausible(void) {
 static kg_error bind_functions(void) {
     static bool is_bound;
     kg_error error = is_bound ? NULL : kg_backend_bind(LIBRARY, FUNCTIONS(NAME), &api);
-    if (!is_bound && !error)
+    if (!is_bound && !error) {
         can_profile = !kg_backend_bind(LIBRARY, PROFILING_FUNCTIONS(NAME), &api.cuEventCreate);
+        has_graphs = !kg_backend_bind(LIBRARY, GRAPH_FUNCTIONS(NAME), &api.cuGraphCreate);
+    }
     is_bound = !error;
     return error;
 }
@@ -198,25 +216,81 @@ static kg_error find_kernel(void *module, const char *name, void **kernel) {
     return NULL;
 }
 
+static const void **point_at_arguments(const kg_launch_facts *each, const void **pointers) {
+    for (size_t index = 0; index < each->count; index++)
+        pointers[index] = &each->arguments[index];
+    return pointers;
+}
+
+static kg_error launch_now(const kg_launch_facts *each) {
+    const void *pointers[each->count + 1];
+    TRY_IN_CONTEXT(cuLaunchKernel, each->function, each->blocks[0], each->blocks[1],
+                   each->blocks[2], each->threads[0], each->threads[1], each->threads[2], 0, stream,
+                   point_at_arguments(each, pointers), NULL);
+    return NULL;
+}
+
+static kg_error chain(void *plan, const kg_launch_facts *const *launches, size_t count,
+                      void **graph) {
+    void *last = NULL;
+    for (size_t index = 0; index < count; index++) {
+        const kg_launch_facts *each = launches[index];
+        const void *pointers[each->count + 1];
+        kernel_node node = {each->function, .arguments = point_at_arguments(each, pointers)};
+        memcpy(node.blocks, each->blocks, sizeof node.blocks);
+        memcpy(node.threads, each->threads, sizeof node.threads);
+        void *before = last;
+        TRY_IN_CONTEXT(cuGraphAddKernelNode, &last, plan, before ? &before : NULL, before != NULL,
+                       &node);
+    }
+    TRY_IN_CONTEXT(cuGraphInstantiateWithFlags, graph, plan, 0);
+    return NULL;
+}
+
+static kg_error record(const kg_launch_facts *const *launches, size_t count, void **graph) {
+    void *plan;
+    TRY_IN_CONTEXT(cuGraphCreate, &plan, 0);
+    kg_error error = chain(plan, launches, count, graph);
+    TRY_IN_CONTEXT(cuGraphDestroy, plan);
+    return error;
+}
+
+static kg_error replay(void *graph) {
+    TRY_IN_CONTEXT(cuGraphLaunch, graph, stream);
+    return NULL;
+}
+
+static const kg_queue queue = {launch_now, record, replay};
+
+/* For everything but a launch that joins the stream, or waits for it. */
+#define TRY_IN_TURN(...)                                                                           \
+    do {                                                                                           \
+        kg_error lost = kg_sequences_flush(&queue);                                                \
+        if (lost)                                                                                  \
+            return lost;                                                                           \
+        TRY_IN_CONTEXT(__VA_ARGS__);                                                               \
+    } while (0)
+
+static void expect_short_kernels(bool are_short) { expects_short_kernels = are_short; }
+
 static kg_error launch(const kg_kernel *kernel, const int64_t blocks[3],
                        const uint64_t *arguments) {
     size_t count = strlen(kernel->signature);
-    const void *pointers[count + 1];
-    for (size_t index = 0; index < count; index++)
-        pointers[index] = &arguments[index];
     const uint64_t usual[] = {KG_THREADS_IN(blocks[2]), 1, 1};
     bool has_sizes = count && kernel->signature[count - 1] == KG_SIZES_FOLLOW;
     const uint64_t *threads = has_sizes ? &arguments[count - 1] : usual;
     if (blocks[0] > INT32_MAX)
         return "the grid is too large";
-    TRY_IN_CONTEXT(cuLaunchKernel, kernel->state, (unsigned)blocks[0], (unsigned)blocks[1],
-                   (unsigned)blocks[2], (unsigned)threads[0], (unsigned)threads[1],
-                   (unsigned)threads[2], 0, stream, pointers, NULL);
-    return NULL;
+    kg_launch_facts facts = {kernel->state, .count = count, .arguments = arguments};
+    for (int along = 0; along < 3; along++) {
+        facts.blocks[along] = (unsigned)blocks[along];
+        facts.threads[along] = (unsigned)threads[along];
+    }
+    return kg_sequences_launch(&queue, &facts, has_graphs && expects_short_kernels && !has_sizes);
 }
 
 static kg_error wait_for_queue(void) {
-    TRY_IN_CONTEXT(cuStreamSynchronize, stream);
+    TRY_IN_TURN(cuStreamSynchronize, stream);
     ring_used = 0;
     return NULL;
 }
@@ -227,7 +301,7 @@ static kg_error allocate(size_t bytes, kg_buffer *buffer) {
 }
 
 static kg_error release(kg_buffer buffer) {
-    TRY_IN_CONTEXT(cuMemFree_v2, buffer);
+    TRY_IN_TURN(cuMemFree_v2, buffer);
     return NULL;
 }
 
@@ -238,11 +312,11 @@ static kg_error queue_rows(kg_buffer buffer, kg_rows rows, const void *host, boo
     copy_2d copy = {to_device ? on_host : on_device, to_device ? on_device : on_host, rows.width,
                     rows.count};
     if (rows.count > 1)
-        TRY_IN_CONTEXT(cuMemcpy2DAsync_v2, &copy, stream);
+        TRY_IN_TURN(cuMemcpy2DAsync_v2, &copy, stream);
     else if (to_device)
-        TRY_IN_CONTEXT(cuMemcpyHtoDAsync_v2, on_device.device, host, rows.width, stream);
+        TRY_IN_TURN(cuMemcpyHtoDAsync_v2, on_device.device, host, rows.width, stream);
     else
-        TRY_IN_CONTEXT(cuMemcpyDtoHAsync_v2, (void *)host, on_device.device, rows.width, stream);
+        TRY_IN_TURN(cuMemcpyDtoHAsync_v2, (void *)host, on_device.device, rows.width, stream);
     return NULL;
 }
 
@@ -266,13 +340,13 @@ static kg_error download(kg_buffer buffer, kg_rows rows, void *destination) {
 }
 
 static kg_error zero(kg_buffer buffer, size_t offset, size_t bytes) {
-    TRY_IN_CONTEXT(cuMemsetD8Async, buffer + offset, 0, bytes, stream);
+    TRY_IN_TURN(cuMemsetD8Async, buffer + offset, 0, bytes, stream);
     return NULL;
 }
 
 static kg_error copy(kg_buffer to, size_t to_offset, kg_buffer from, size_t from_offset,
                      size_t bytes) {
-    TRY_IN_CONTEXT(cuMemcpyDtoDAsync_v2, to + to_offset, from + from_offset, bytes, stream);
+    TRY_IN_TURN(cuMemcpyDtoDAsync_v2, to + to_offset, from + from_offset, bytes, stream);
     return NULL;
 }
 
@@ -311,7 +385,7 @@ static kg_error mark(void **event) {
         return "the driver has no events";
     if (!*event)
         TRY_IN_CONTEXT(cuEventCreate, event, 0);
-    TRY_IN_CONTEXT(cuEventRecord, *event, stream);
+    TRY_IN_TURN(cuEventRecord, *event, stream);
     return NULL;
 }
 
@@ -340,6 +414,7 @@ const kg_backend kg_cuda_backend = {
     .load_module = load_module,
     .find_kernel = find_kernel,
     .launch = launch,
+    .expect_short_kernels = expect_short_kernels,
     .wait = wait_for_queue,
     .allocate = allocate,
     .release = release,

@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include "learnt.h"
+#include "nvtx.h"
 #include "profile.h"
 #include "signals.h"
 #include "stopwatch.h"
@@ -228,6 +229,17 @@ void *kg_device_kernel_of(kg_side_job *job, const char *name) {
         return kernel;
     kg_note("the driver rejected a variant of %s", name);
     return NULL;
+}
+
+/* About ten microseconds, whether of all threads' work or of the longest one's. */
+#define SHORT_OPERATIONS 1e7
+#define SHORT_SPAN 2e3
+
+void kg_device_expect(const kg_cost *cost) {
+    if (backend->expect_short_kernels)
+        backend->expect_short_kernels(kg_settings.joins && !kg_nvtx_is_attached() &&
+                                      cost->operations < SHORT_OPERATIONS * cost->launches &&
+                                      cost->span < SHORT_SPAN * cost->launches);
 }
 
 bool kg_device_launch(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments) {

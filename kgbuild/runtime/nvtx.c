@@ -68,6 +68,8 @@ bool kg_nvtx_start(void) {
     return true;
 }
 
+bool kg_nvtx_is_attached(void) { return push != NULL; }
+
 /* Without folders, as a slash separates ranges in Nsight Compute's filters. */
 void kg_nvtx_push(const kg_site_record *record) {
     if (!push)

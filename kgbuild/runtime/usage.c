@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Marks cost a few microseconds, so after a site's first runs only some are timed. */
-enum { FIRST_RUNS_TIMED = 16, ONE_RUN_TIMED_IN = 16, MOST_PENDING = 256 };
+enum { FIRST_RUNS_TIMED = 16, ONE_RUN_TIMED_IN = 16, SPELL = 16, MOST_PENDING = 256 };
 enum { LEAST_DELAY_NANOSECONDS = 100000 };
 
 typedef struct {
@@ -93,11 +93,15 @@ void kg_usage_note_loading(kg_site_record *record, int64_t nanoseconds) {
     }
 }
 
-/* At random, since a site's sizes often come round in a cycle. */
+/* At random, since a site's sizes often come round in a cycle. And in spells, since a mark ends
+ * a sequence of launches. */
 static bool is_drawn(void) {
     static uint64_t state;
+    static int rest_of_spell;
     state = state * UINT64_C(6364136223846793005) + 1;
-    return (state >> 40) % ONE_RUN_TIMED_IN == 0;
+    if (!rest_of_spell && (state >> 40) % (ONE_RUN_TIMED_IN * SPELL) == 0)
+        rest_of_spell = SPELL;
+    return rest_of_spell && rest_of_spell--;
 }
 
 void kg_usage_begin_on_device(kg_site_record *record, kg_run_size size) {

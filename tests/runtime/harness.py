@@ -15,7 +15,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 CC = [os.environ.get("CC", "gcc"), "-std=c11", "-D_GNU_SOURCE", "-g1", f"-I{RUNTIME}"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 SCENARIOS = ["main", "launcher", "residency", "choices", "system", "pressure", "stress", "followed"]
-SCENARIOS += ["logged", "compiling"]
+SCENARIOS += ["logged", "compiling", "recurring"]
 
 PARALLEL_SITE, SERIAL_SITE, SUM_SITE, TWO_KERNEL_SITE, FOLLOWED_SITE = 10, 20, 30, 40, 50
 LOGGED_SITE = 60

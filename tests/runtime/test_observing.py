@@ -24,7 +24,7 @@ def test_timing_some_runs_gives_the_time_of_all_and_adds_no_wait(fake: Program) 
         work = site_at(outcome, PARALLEL_SITE)["work"]["cuda"]
         assert work["seconds"] == pytest.approx(steps * 10e-6, rel=1e-3)
         assert site_at(outcome, PARALLEL_SITE)["loading_seconds"] > 0.99e-3
-        assert min(steps, 100) <= work["timed_runs"] <= 300
+        assert min(steps, 100) <= work["timed_runs"] <= 400
     assert long["waits"] == short["waits"]
 
 

@@ -86,7 +86,7 @@ static void enqueue_copy(void *to, const void *from, size_t bytes) {
     enqueue((task){copy_rows, to, from, .count = 1, .width = bytes});
 }
 
-static void enqueue_kernel(void *kernel, void **arguments) {
+static task kernel_task(void *kernel, void **arguments) {
 #define ARGUMENT(index, type) (*(type *)arguments[index])
     task work = {kernel, ARGUMENT(0, char *) + ARGUMENT(1, int64_t),
                  ARGUMENT(2, char *) + ARGUMENT(3, int64_t), .count = ARGUMENT(4, size_t)};
@@ -95,7 +95,26 @@ static void enqueue_kernel(void *kernel, void **arguments) {
         work.scale = ARGUMENT(6, uint32_t);
         work.shift = ARGUMENT(7, uint32_t);
     }
-    enqueue(work);
+    return work;
+}
+
+typedef struct {
+    void *kernel;
+    unsigned sizes[7];
+    void **arguments;
+} kernel_node;
+
+typedef struct {
+    size_t count;
+    task nodes[64];
+} graph;
+
+/* Only a chain is understood. */
+static void add_node(task **node, graph *plan, task **before, size_t count, const kernel_node *n) {
+    if (count != (plan->count > 0) || (count && *before != &plan->nodes[plan->count - 1]))
+        abort();
+    *node = &plan->nodes[plan->count++];
+    **node = kernel_task(n->kernel, n->arguments);
 }
 
 typedef struct {
@@ -222,7 +241,15 @@ API(cuLaunchKernel,
     if ((shows = shows < 0 ? setting("FAKE_CUDA_SHOWS_LAUNCHES", 0) : shows))
         fprintf(stderr, "%d x %d x %d blocks of %d x %d x %d\n", x, y, z, tx, ty, tz);
     take(delay < 0 ? delay = setting("FAKE_CUDA_KERNEL_MS", 0) : delay);
-    enqueue_kernel(kernel, values))
+    enqueue(kernel_task(kernel, values)))
+API(cuGraphCreate, (graph * *plan), *plan = calloc(1, sizeof **plan))
+API(cuGraphAddKernelNode, (task * *node, graph *plan, task **before, size_t count, kernel_node *n),
+    add_node(node, plan, before, count, n))
+API(cuGraphInstantiateWithFlags, (graph * *ready, graph *plan),
+    *(*ready = malloc(sizeof **ready)) = *plan)
+API(cuGraphDestroy, (graph * plan), free(plan))
+API(cuGraphLaunch, (graph * ready),
+    for (size_t index = 0; index < ready->count; index++) enqueue(ready->nodes[index]))
 API(cuMemAlloc_v2, (char **memory, size_t bytes), return allocate(memory, bytes))
 API(cuMemFree_v2, (char *memory), release(memory))
 API(cuMemHostAlloc, (void **memory, size_t bytes, unsigned flags), *memory = malloc(bytes))

@@ -1,0 +1,55 @@
+"""Short launches that recur are queued as graphs, and do just what they would have done."""
+
+from collections import Counter
+
+import pytest
+
+from runtime.harness import PARALLEL_SITE
+from runtime.test_driver_faults import ending_of
+
+GRAPHS = "queued as graphs"
+
+
+def driver_calls(fake, scenario, steps, **settings):
+    log = fake.folder / "calls"
+    assert ending_of(fake.run(scenario, steps, DRIVER_LOG=log, **settings)) == "unharmed"
+    return log.read_text().split()
+
+
+@pytest.mark.parametrize("scenario", ["recurring_steps", "disturbed_steps"])
+def test_graphs_keep_the_order_of_all_work(program, scenario):
+    outcome = program.run(scenario, 400, verbose=1)
+    assert outcome.process.stdout == "right\n"
+    assert outcome.runs(PARALLEL_SITE)["host"] == 0
+    assert (GRAPHS in outcome.process.stderr) == (program.target != "opencl")
+
+
+def test_a_steady_step_is_a_few_graphs(fake):
+    short, long = (Counter(driver_calls(fake, "recurring_steps", n, profile="")) for n in (50, 60))
+    added = long - short
+    assert added["cuGraphLaunch"] == 30
+    assert added["cuLaunchKernel"] == added["cuGraphCreate"] == 0
+
+
+@pytest.mark.parametrize(
+    ("scenario", "settings"), [("long_steps", {}), ("recurring_steps", {"join": 0})]
+)
+def test_launches_that_are_not_held(fake, scenario, settings):
+    assert "cuGraphCreate" not in driver_calls(fake, scenario, 50, **settings)
+
+
+@pytest.mark.parametrize(
+    "function",
+    ["cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags", "cuGraphLaunch"],
+)
+def test_where_graphs_fail_the_launches_are_made_one_by_one(fake, function):
+    calls = driver_calls(fake, "recurring_steps", 50, DRIVER_FAIL_IN=function)
+    assert calls.count(function) == 1
+
+
+def test_a_held_launch_that_fails_is_never_forgotten(fake):
+    calls = driver_calls(fake, "disturbed_steps", 14, profile="")
+    launches = [n for n, call in enumerate(calls, 1) if call == "cuLaunchKernel"]
+    for number in launches[-80::3]:
+        outcome = fake.run("disturbed_steps", 14, status=None, profile="", DRIVER_FAIL_AT=number)
+        assert ending_of(outcome) in ("lost", "fell back")
