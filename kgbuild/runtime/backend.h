@@ -46,7 +46,8 @@ typedef struct {
     kg_error (*find_kernel)(void *module, const char *name, void **kernel);
     kg_error (*launch)(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
     kg_error (*wait)(void);
-    /* Optional: whether the next launches lose little by starting only with later work. */
+    /* Optional: whether the next launches lose little by starting only with later work.
+     * If not, any that are waiting for some start now. */
     void (*expect_short_kernels)(bool are_short);
 
     kg_error (*allocate)(size_t bytes, kg_buffer *buffer);

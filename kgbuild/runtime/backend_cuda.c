@@ -271,7 +271,10 @@ static const kg_queue queue = {launch_now, record, replay};
         TRY_IN_CONTEXT(__VA_ARGS__);                                                               \
     } while (0)
 
-static void expect_short_kernels(bool are_short) { expects_short_kernels = are_short; }
+static void expect_short_kernels(bool are_short) {
+    if (!(expects_short_kernels = are_short))
+        kg_sequences_flush(&queue); /* the next call meets any error again */
+}
 
 static kg_error launch(const kg_kernel *kernel, const int64_t blocks[3],
                        const uint64_t *arguments) {

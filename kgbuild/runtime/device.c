@@ -181,8 +181,11 @@ static kg_error load_unit(kg_unit *unit) {
 }
 
 void kg_device_compile_in_background(const kg_unit *unit) {
-    if (!unit->state)
-        kg_warm_up_compile(backend, unit);
+    if (unit->state)
+        return;
+    if (backend->expect_short_kernels) /* a launch would have to wait for the compiler */
+        backend->expect_short_kernels(false);
+    kg_warm_up_compile(backend, unit);
 }
 
 kg_error kg_device_load(kg_site *site) {

@@ -83,9 +83,9 @@ static slot *slot_of_sequence(const sequence *run) {
     return slot_for(sequences, hash);
 }
 
-static void give_up(kg_error error) {
-    has_given_up = true;
-    kg_note("not using graphs: %s", error);
+static void note_loss(kg_error error) {
+    if (error)
+        snprintf(loss, sizeof loss, "%s", error);
 }
 
 static void record(const kg_queue *queue) {
@@ -93,7 +93,8 @@ static void record(const kg_queue *queue) {
     if (found && !found->kept) {
         kg_error error = queue->record(to_record.launches, to_record.count, &to_record.graph);
         if (error) {
-            give_up(error);
+            has_given_up = true;
+            kg_note("not using graphs: %s", error);
         } else {
             found->kept = memcpy(kg_new(sizeof to_record), &to_record, sizeof to_record);
             if (graph_count++ == 0)
@@ -112,32 +113,27 @@ static bool replayed(const kg_queue *queue) {
         if (found->sightings < SIGHTINGS_TO_RECORD)
             found->sightings++;
         else if (graph_count < MOST_GRAPHS)
-            to_record = held; /* at the next launch, as this may be a fault's handler */
+            to_record = held; /* at a later launch, as this may be a fault's handler */
         return false;
     }
     if (kept->count != held.count ||
         memcmp(kept->launches, held.launches, held.count * sizeof *held.launches))
         return false;
-    kg_error error = queue->replay(kept->graph);
-    if (error)
-        give_up(error);
-    return !error;
+    note_loss(queue->replay(kept->graph)); /* some of it may have run, so it is not tried again */
+    return true;
 }
 
 kg_error kg_sequences_flush(const kg_queue *queue) {
-    if (held.count && !replayed(queue)) {
-        for (size_t index = 0; index < held.count && !*loss; index++) {
-            kg_error error = queue->launch(held.launches[index]);
-            if (error)
-                snprintf(loss, sizeof loss, "%s", error);
-        }
-    }
+    if (held.count && !replayed(queue))
+        for (size_t index = 0; index < held.count && !*loss; index++)
+            note_loss(queue->launch(held.launches[index]));
     held.count = 0;
     return *loss ? loss : NULL;
 }
 
 kg_error kg_sequences_launch(const kg_queue *queue, const kg_launch_facts *launch, bool may_hold) {
-    if (to_record.count && !has_given_up)
+    /* Not in the first launches after a flush, which may be those of a run that is being timed. */
+    if (to_record.count && held.count == SHORTEST_SEQUENCE - 1 && !has_given_up)
         record(queue);
     may_hold = may_hold && !has_given_up && !*loss && launch->count <= MOST_ARGUMENTS;
     const kg_launch_facts *kept = may_hold ? familiar(launch) : NULL;

@@ -21,6 +21,11 @@ def test_the_program_goes_on_while_a_large_unit_compiles(
     assert log.read_text().split().count("cuModuleLoadDataEx") == 2
 
 
+def test_held_launches_start_before_the_compiler_does(fake: Program) -> None:
+    outcome = fake.run("large_unit_after_short_launches", 12, FAKE_CUDA_JIT_MS=200, **AUTO)
+    assert outcome.runs(TWO_KERNEL_SITE) == {"host": 1, "device": 0}
+
+
 @pytest.mark.parametrize("earlier_runs", [0, 60])
 def test_a_run_that_repays_opening_does_not_wait_out_the_compiler(
     fake: Program, earlier_runs: int

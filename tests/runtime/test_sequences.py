@@ -40,11 +40,16 @@ def test_launches_that_are_not_held(fake, scenario, settings):
 
 @pytest.mark.parametrize(
     "function",
-    ["cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags", "cuGraphLaunch"],
+    ["cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags"],
 )
 def test_where_graphs_fail_the_launches_are_made_one_by_one(fake, function):
     calls = driver_calls(fake, "recurring_steps", 50, DRIVER_FAIL_IN=function)
     assert calls.count(function) == 1
+
+
+def test_a_graph_that_fails_may_have_run_and_is_not_tried_again(fake):
+    outcome = fake.run("recurring_steps", 50, status=1, DRIVER_FAIL_IN="cuGraphLaunch")
+    assert ending_of(outcome) == "lost"
 
 
 def test_a_held_launch_that_fails_is_never_forgotten(fake):

@@ -45,6 +45,17 @@ SCENARIO(large_unit) {
     CHECK(u[1] == steps);
 }
 
+SCENARIO(large_unit_after_short_launches) {
+    word *u = calloc(N, sizeof(word));
+    give_a_large_unit(TWO_KERNEL_SITE, "");
+    CHECK(step_worth_a_context(u, PARALLEL_SITE));
+    for (long index = 0; index < argument; index++)
+        step(u, PARALLEL_SITE, 4);
+    CHECK(!modest_step(u, TWO_KERNEL_SITE));
+    release();
+    CHECK(u[1] == steps);
+}
+
 /* The device opens for the sake of one run, or in the background after so many. */
 SCENARIO(large_first_unit) {
     word *u = calloc(N, sizeof(word));

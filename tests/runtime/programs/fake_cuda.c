@@ -248,7 +248,7 @@ API(cuGraphAddKernelNode, (task * *node, graph *plan, task **before, size_t coun
 API(cuGraphInstantiateWithFlags, (graph * *ready, graph *plan),
     *(*ready = malloc(sizeof **ready)) = *plan)
 API(cuGraphDestroy, (graph * plan), free(plan))
-API(cuGraphLaunch, (graph * ready),
+API(cuGraphLaunch, (graph * ready), check_not_compiling();
     for (size_t index = 0; index < ready->count; index++) enqueue(ready->nodes[index]))
 API(cuMemAlloc_v2, (char **memory, size_t bytes), return allocate(memory, bytes))
 API(cuMemFree_v2, (char *memory), release(memory))
