@@ -252,8 +252,9 @@ SCENARIO(files) {
     MPI_File_open(WORLD, "state", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
                   MPI_INFO_NULL, &file);
 #define SYNCHRONISE MPI_File_sync(file), MPI_Barrier(WORLD), MPI_File_sync(file)
+    /* The first case ends together, or the second could overwrite what a slow rank still reads. */
     CASE(MPI_File_write_at_all(file, own, u, M, WORD, statuses), SYNCHRONISE,
-         MPI_File_read_at(file, others, v, M, WORD, statuses));
+         MPI_File_read_at(file, others, v, M, WORD, statuses), SYNCHRONISE);
     CASE(MPI_File_iwrite_at(file, own, u, M, WORD, requests), MPI_Wait(requests, statuses),
          SYNCHRONISE, MPI_File_read_at_all_begin(file, others, v, M, WORD),
          affine(v + 2 * M, u, M, 1, 0), MPI_File_read_at_all_end(file, v, statuses));
