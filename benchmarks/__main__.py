@@ -6,12 +6,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import building, choosing, ensembles, kernels, loops, memory, models, threads, twins
+from benchmarks import (
+    building,
+    choosing,
+    ensembles,
+    example,
+    kernels,
+    loops,
+    memory,
+    models,
+    threads,
+    twins,
+)
 from benchmarks.chart import draw_chart
 from benchmarks.report import print_figures, save
 from benchmarks.running import BenchmarkError
 from benchmarks.setting import Setting
 from benchmarks.steps import Figures
+from benchmarks.summary import summarise
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -23,8 +35,8 @@ BENCHMARKS = {
         loops.stencil,
         loops.sincos,
         twins.twins,
-        models.example,
-        models.small_example,
+        example.example,
+        example.small_example,
         models.tra_adv,
         memory.memory,
         memory.sweep,
@@ -43,18 +55,21 @@ def main() -> int:
     results: dict[str, Figures] = {"machine": {"target": arguments.target, "cpu": _cpu_name()}}
     print_figures("machine", results["machine"])
     with tempfile.TemporaryDirectory(prefix="kernelgen-benchmarks-") as work:
-        tra_adv = arguments.tra_adv and arguments.tra_adv.absolute()
-        openacc = arguments.openacc and arguments.openacc.absolute()
-        setting = Setting(Path(work), arguments.target, arguments.small, tra_adv, openacc)
+        files = (arguments.tra_adv, arguments.openacc, arguments.openacc_example)
+        given = (file and file.absolute() for file in files)
+        setting = Setting(Path(work), arguments.target, arguments.small, *given)
         for name in arguments.names or BENCHMARKS:
             try:
                 results[name] = BENCHMARKS[name](setting)
             except (BenchmarkError, OSError) as error:
                 results[name] = {"error": str(error)}
             print_figures(name, results[name])
+            if "summary" not in results and (summary := summarise(results)):
+                results["summary"] = summary
+                print_figures("summary", summary)
             save(arguments.json, results)  # now, in case a time limit ends the run
     if arguments.chart:
-        draw_chart(arguments.chart, results.get("kernels", {}))
+        draw_chart(arguments.chart, results)
     return int(any("error" in figures for figures in results.values()))
 
 
@@ -72,7 +87,10 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     parser.add_argument("--tra-adv", type=Path, metavar="FILE", help="instead of downloading it")
     parser.add_argument("--openacc", type=Path, metavar="PROGRAM", help="instead of building it")
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw `kernels`, as SVG or PNG")
+    parser.add_argument("--openacc-example", type=Path, metavar="PROGRAM", help="likewise")
+    parser.add_argument(
+        "--chart", type=Path, metavar="FILE", help="draw `kernels` and the example, as SVG or PNG"
+    )
     arguments = parser.parse_args()
     if arguments.chart and arguments.names and "kernels" not in arguments.names:
         parser.error("--chart draws the benchmark called kernels")

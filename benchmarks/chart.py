@@ -1,8 +1,10 @@
-"""Draws the speed of each way to run the typical loops, as a share of the device's limit."""
+"""Draws the speed of each way to run each case, as a share of the device's limit."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.steps import Figures
+from benchmarks.summary import EXAMPLES, ratios
 
 _SERIES = {
     "cuda": ("Hand-written CUDA", "s"),
@@ -13,22 +15,24 @@ _SERIES = {
 }
 
 
-def draw_chart(path: Path, figures: Figures) -> None:
+def draw_chart(path: Path, results: Mapping[str, Figures]) -> None:
     from matplotlib.figure import Figure  # nothing else needs it
 
-    loops = [key.removesuffix("_over_limit") for key in figures if key.endswith("_over_limit")]
-    if not loops:
+    cases = ratios(results)
+    if not cases:
         return
-    figure = Figure(figsize=(8, 5.5), layout="constrained")
+    figure = Figure(figsize=(8, 1 + 0.3 * len(cases)), layout="constrained")
     axes = figure.subplots()
     for name, (label, marker) in _SERIES.items():
-        if name and f"mean_over_{name}" not in figures:
-            continue
-        shares = [
-            float(figures[f"{loop}_over_limit"]) / float(figures.get(f"{loop}_over_{name}", 1))
-            for loop in loops
-        ]
-        axes.plot(shares, loops, marker, label=label)
+        shares = {
+            row: over["limit"] / over.get(name, 1)
+            for row, over in enumerate(cases.values())
+            if not name or name in over
+        }
+        if shares:
+            axes.plot(list(shares.values()), list(shares), marker, label=label)
+    labels = [f"example, {results[case]['size']}" if case in EXAMPLES else case for case in cases]
+    axes.set_yticks(range(len(cases)), labels)
     axes.set(xscale="log", xlabel="Compulsory traffic, as a share of the device's copy bandwidth")
     axes.invert_yaxis()
     axes.grid(alpha=0.3)

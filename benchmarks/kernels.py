@@ -2,15 +2,14 @@
 
 import functools
 import math
-import os
-import shutil
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.matching import require_match
+from benchmarks.openacc import ON_GPU, openacc_program
 from benchmarks.references import copy_bandwidth, cuda_program
-from benchmarks.running import ONE_CORE, BenchmarkError, build
+from benchmarks.running import ONE_CORE, BenchmarkError, all_cores, build
 from benchmarks.setting import Setting
 from benchmarks.steps import Figures
 from benchmarks.typical import (
@@ -32,10 +31,6 @@ COMPULSORY_BYTES = {
 }
 _PRODUCTS = ("product_ijk", "product_jki", "product_kji")
 _CHECKED_SHAPE = (36, 70, 39)  # no block fits it evenly
-_OPENACC = (
-    *("-O3", "-fopenacc", "-foffload=nvptx-none", "-fcf-protection=none", "-fno-stack-protector"),
-    *("-foffload-options=nvptx-none=-misa=sm_80 -Wa,--no-verify -lm -lgfortran", "-no-pie"),
-)
 # Sweeps and batches.
 _REPEATS = {"ported": (40, 3), "cuda": (40, 3), "openacc": (2, 2), "openmp": (1, 3), "core": (1, 1)}
 
@@ -46,15 +41,8 @@ def _shape(setting: Setting) -> Shape:
 
 def _openacc(setting: Setting) -> Contestant | None:
     folder = setting.work / "kernels" / "openacc"
-    try:
-        if setting.openacc:
-            folder.mkdir(parents=True)
-            shutil.copy(setting.openacc, folder / "program")
-        else:
-            build(folder, OPENACC_SOURCES, _OPENACC, ported=False)
-    except BenchmarkError:
-        return None  # most installations of gfortran cannot offload
-    return Contestant(folder / "program", {"ACC_DEVICE_TYPE": "nvidia"})
+    program = openacc_program(folder, OPENACC_SOURCES, setting.openacc)
+    return Contestant(program, ON_GPU) if program else None
 
 
 @functools.cache
@@ -65,7 +53,6 @@ def _contestants(setting: Setting) -> dict[str, Contestant]:
         return Contestant(program, environment, setting.target if is_ported else "host")
 
     forced = setting.environment | {"KERNELGEN_POLICY": "always"}
-    threads = {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)))}
     with ThreadPoolExecutor() as pool:
         builds = {
             "ported": pool.submit(
@@ -74,7 +61,7 @@ def _contestants(setting: Setting) -> dict[str, Contestant]:
                 [*ONE_CORE, f"-Wk,--kernel-target={setting.target}", SET_UP_ON_HOST],
                 forced,
             ),
-            "openmp": pool.submit(built, "openmp", [*ONE_CORE, "-fopenmp"], threads),
+            "openmp": pool.submit(built, "openmp", [*ONE_CORE, "-fopenmp"], all_cores()),
             "core": pool.submit(built, "core", [*ONE_CORE], {}),
         }
         rivals: dict[str, Contestant | None] = {}

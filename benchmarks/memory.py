@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.directives import EXAMPLE_SOURCES
 from benchmarks.matching import require_match
-from benchmarks.models import EXAMPLE_SOURCES
 from benchmarks.running import PROGRAMS, BenchmarkError, Run, build, run
 from benchmarks.setting import Setting
 from benchmarks.steps import Figures, require_target

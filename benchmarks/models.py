@@ -10,18 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.matching import FAST_MATH, Fields, require_match
-from benchmarks.references import cuda_program
-from benchmarks.running import ONE_CORE, REPOSITORY, Run, build, run
+from benchmarks.running import ONE_CORE, Run, build, run
 from benchmarks.setting import Setting
 from benchmarks.steps import Figures, Lengths, measure_step, require_target, step_figures
 
-EXAMPLE_SOURCES = [
-    REPOSITORY / "example_project" / f"{name}.f90"
-    for name in (
-        *("physics/mixing", "src/ranks_single", "src/grid", "src/state", "src/dynamics"),
-        *("src/heat", "src/diagnostics", "src/output", "src/main"),
-    )
-]
 _PSYCLONE = "psyclone==3.4.0"
 
 
@@ -36,40 +28,6 @@ class Model:
     checked_steps: int
     plain_lengths: Lengths
     ported_lengths: Lengths  # longer, or the noise of starting would swamp the steps
-    by_hand: str | None = None  # its CUDA version
-    without_halos: Callable[[Fields], Fields] = lambda fields: fields  # as that version has none
-
-
-def example(setting: Setting) -> Figures:
-    """The shallow-water example, filling the device."""
-    return _example(setting, 96) if setting.small else _example(setting, 4096, 22, 1002)
-
-
-def small_example(setting: Setting) -> Figures:
-    """The same at a size where launches count."""
-    return _example(setting, 64) if setting.small else _example(setting, 256, 502, 10002)
-
-
-def _example(setting: Setting, cells: int, plain_steps: int = 202, steps: int = 42) -> Figures:
-    def run_model(program: Path, steps: int, env: Mapping[str, str], fields: bool) -> Run:
-        output = "fields.bin" if fields else "-"
-        return run([program, str(cells), str(steps), "-", output], program.parent, env)
-
-    return _measure(
-        setting,
-        Model(
-            name=f"example-{cells}",
-            size=f"{cells}x{cells}",
-            sources=EXAMPLE_SOURCES,
-            run=run_model,
-            read_fields=lambda folder: np.fromfile(folder / "fields.bin").reshape(3, -1),
-            checked_steps=10,
-            plain_lengths=(2, plain_steps),
-            ported_lengths=(2 if cells > 1000 or setting.small else 2002, steps),
-            by_hand="shallow_water",
-            without_halos=lambda f: f.reshape(3, cells + 2, -1)[:, 1:-1, 1:-1].reshape(3, -1),
-        ),
-    )
 
 
 def tra_adv(setting: Setting) -> Figures:
@@ -130,18 +88,4 @@ def _measure(setting: Setting, model: Model) -> Figures:
     ported_step = measure_step(
         lambda n: model.run(ported, n, setting.environment, False), model.ported_lengths
     )
-    figures: Figures = {
-        "size": model.size,
-        "difference": difference,
-        **step_figures(plain_step, ported_step),
-    }
-    if model.by_hand and setting.target == "cuda":
-        rival = cuda_program(setting.work, model.by_hand)
-        inner, inner_spread = map(model.without_halos, (expected, spread))
-        require_match(fields_of(rival), inner, fast_math=inner_spread)
-        step = measure_step(lambda n: model.run(rival, n, {}, False), model.ported_lengths)
-        figures |= {
-            "cuda_step_ms": step.seconds * 1e3,
-            "over_cuda": step.seconds / ported_step.seconds,
-        }
-    return figures
+    return {"size": model.size, "difference": difference, **step_figures(plain_step, ported_step)}

@@ -85,6 +85,10 @@ def run(
     return Run(stdout, seconds, site_runs, *copied)
 
 
+def all_cores() -> dict[str, str]:
+    return {"OMP_NUM_THREADS": str(len(os.sched_getaffinity(0)))}
+
+
 def build(folder: Path, sources: Sequence[Path], flags: Sequence[str], ported: bool) -> Path:
     folder.mkdir(parents=True)
     run(["kgen-gfortran" if ported else HOST_COMPILER, *flags, *sources, "-o", "program"], folder)

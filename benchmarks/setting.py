@@ -11,6 +11,7 @@ class Setting:
     small: bool
     tra_adv: Path | None = None
     openacc: Path | None = None  # the typical loops, built on another machine
+    openacc_example: Path | None = None  # the example, likewise
 
     @property
     def environment(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The time and the bytes of a step: the difference between two runs of different length."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,6 +16,29 @@ class Step:
     to_device_bytes: float
     to_host_bytes: float
     target: str
+
+
+@dataclass(frozen=True)
+class Pace:
+    warm_up: int  # the short run's steps
+    steps: int  # how many more the long run has, at first
+    seconds: float  # the least that those must take, to stand out from the noise of starting
+    repeats: int = 1
+
+
+def time_step(run_for: Callable[[int], Run], pace: Pace) -> float:
+    """Seconds. The long run grows by whole multiples of `pace.steps` until it is long enough."""
+    short = min(run_for(pace.warm_up).seconds for _ in range(pace.repeats))
+    steps = pace.steps
+    spans: list[float] = []
+    while len(spans) < pace.repeats:
+        span = run_for(pace.warm_up + steps).seconds - short
+        if span >= pace.seconds:
+            spans.append(span)
+        else:
+            steps *= math.ceil(1.25 * pace.seconds / max(span, pace.seconds / 6))
+            spans = []
+    return min(spans) / steps
 
 
 def measure_step(run_for: Callable[[int], Run], lengths: Lengths, repeats: int = 1) -> Step:

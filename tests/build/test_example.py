@@ -70,10 +70,14 @@ def test_the_loop_benchmarks_check_their_results(tmp_path: Path) -> None:
 
 def test_the_kernel_benchmarks_check_their_results_and_draw_a_chart(tmp_path: Path) -> None:
     chart = tmp_path / "kernels.svg"
-    figures = benchmark(tmp_path, "kernels", "product", "launch", f"--chart={chart}")
+    names = ("kernels", "product", "launch", "example", "small_example")
+    figures = benchmark(tmp_path, *names, f"--chart={chart}")
     assert sum(name.endswith("_over_limit") for name in figures["kernels"]) == 15
     assert figures["product"]["product_kji_tflops"] > 0 < figures["launch"]["site_us"]
-    assert "tridiagonal_x" in chart.read_text()
+    for example in (figures["example"], figures["small_example"]):
+        assert min(example[f"over_{rival}"] for rival in ("limit", "openmp", "core")) > 0
+    assert figures["summary"]["cases"] == 17
+    assert all(row in chart.read_text() for row in ("tridiagonal_x", "example, 64x64"))
 
 
 def test_the_typical_loops_match_their_openmp_versions(tmp_path: Path) -> None:
