@@ -2,6 +2,7 @@
 #ifndef KG_BACKEND_H
 #define KG_BACKEND_H
 
+#include "bytes.h"
 #include "kernelgen_abi.h"
 #include "settings.h"
 
@@ -16,7 +17,7 @@ static inline kg_rows kg_one_row(size_t offset, size_t bytes) {
     return (kg_rows){offset, bytes, bytes, 1};
 }
 
-enum { KG_LANDING_BYTES = 4096 };
+enum { KG_LANDING_BYTES = 4096, KG_COMPILER_TEXT_BYTES = 4096 };
 
 typedef struct {
     char name[128];
@@ -49,6 +50,12 @@ typedef struct {
     /* Optional: whether the next launches lose little by starting only with later work.
      * If not, any that are waiting for some start now. */
     void (*expect_short_kernels)(bool are_short);
+
+    /* For the code cache, which does without them where they fail. The text names all that a binary
+     * depends on besides its code. Making one loads it too; the caller frees it in any case. */
+    kg_error (*describe_compiler)(char text[KG_COMPILER_TEXT_BYTES]);
+    kg_error (*make_binary)(const char *code, void **module, kg_bytes *binary);
+    kg_error (*load_binary)(kg_bytes binary, void **module);
 
     kg_error (*allocate)(size_t bytes, kg_buffer *buffer);
     kg_error (*release)(kg_buffer buffer);

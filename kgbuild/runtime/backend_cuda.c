@@ -3,6 +3,8 @@
 #include "sequences.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +16,7 @@ enum {
     JIT_ERROR_LOG_BUFFER = 5,
     JIT_ERROR_LOG_BUFFER_SIZE = 6,
     JIT_GENERATE_LINE_INFO = 13,
+    JIT_INPUT_PTX = 1,
     FUNCTION_LOCAL_BYTES = 3,
     FUNCTION_REGISTERS = 4,
     DEVICE_MEMORY_KILOHERTZ = 36,
@@ -85,15 +88,24 @@ typedef struct {
     F(cuGraphDestroy, void *)                                                                      \
     F(cuGraphLaunch, void *, void *)
 
+#define LINKING_FUNCTIONS(F)                                                                       \
+    F(cuDriverGetVersion, int *)                                                                   \
+    F(cuLinkCreate_v2, unsigned, int *, void **, void **)                                          \
+    F(cuLinkAddData_v2, void *, int, const void *, size_t, const char *, unsigned, int *, void **) \
+    F(cuLinkComplete, void *, void **, size_t *)                                                   \
+    F(cuLinkDestroy, void *)
+
 #define FIELD(name, ...) int (*name)(__VA_ARGS__);
 #define NAME(name, ...) #name " "
 static struct {
     FUNCTIONS(FIELD)
     PROFILING_FUNCTIONS(FIELD)
     GRAPH_FUNCTIONS(FIELD)
+    LINKING_FUNCTIONS(FIELD)
 } api;
-static bool can_profile, has_graphs, expects_short_kernels;
+static bool can_profile, has_graphs, can_link, expects_short_kernels;
 
+static int device;
 static void *context, *stream;
 
 /* Small uploads pass through this pinned ring, and so need not wait for queued kernels. */
@@ -142,6 +154,7 @@ static kg_error bind_functions(void) {
     if (!is_bound && !error) {
         can_profile = !kg_backend_bind(LIBRARY, PROFILING_FUNCTIONS(NAME), &api.cuEventCreate);
         has_graphs = !kg_backend_bind(LIBRARY, GRAPH_FUNCTIONS(NAME), &api.cuGraphCreate);
+        can_link = !kg_backend_bind(LIBRARY, LINKING_FUNCTIONS(NAME), &api.cuDriverGetVersion);
     }
     is_bound = !error;
     return error;
@@ -158,7 +171,6 @@ static kg_error count_devices(bool gpus_only, int *count) {
 }
 
 static kg_error open_device(int index, kg_device_facts *facts) {
-    int device;
     void *memory;
     TRY(cuDeviceGet, &device, index);
     TRY(cuDeviceGetName, facts->name, sizeof facts->name - 1, device);
@@ -209,6 +221,51 @@ static kg_error load_module(const char *code, void **module) {
     if (error && *log)
         kg_note("%s", log);
     return error;
+}
+
+/* The driver reports only its version of CUDA. Its own is in the name of its file. */
+static kg_error describe_compiler(char text[KG_COMPILER_TEXT_BYTES]) {
+    char name[256] = "", path[PATH_MAX];
+    int version;
+    void *function;
+    Dl_info library;
+    if (!can_link)
+        return "the driver has no linker";
+    TRY(cuDeviceGetName, name, sizeof name - 1, device);
+    TRY(cuDriverGetVersion, &version);
+    memcpy(&function, &api.cuInit, sizeof function);
+    bool is_found = dladdr(function, &library) && realpath(library.dli_fname, path);
+    snprintf(text, KG_COMPILER_TEXT_BYTES, "%s\nCUDA %d, %.255s\nlinked, with line info\n", name,
+             version, is_found ? basename(path) : "");
+    return NULL;
+}
+
+static kg_error load_binary(kg_bytes binary, void **module) {
+    char log[256];
+    return compile(binary.start, module, log, sizeof log);
+}
+
+static kg_error link_code(void *linker, const char *code, kg_bytes *binary) {
+    void *cubin;
+    size_t bytes;
+    TRY_IN_CONTEXT(cuLinkAddData_v2, linker, JIT_INPUT_PTX, code, strlen(code) + 1, "kernelgen", 0,
+                   NULL, NULL);
+    TRY_IN_CONTEXT(cuLinkComplete, linker, &cubin, &bytes);
+    if (!(*binary = kg_bytes_new(bytes)).start)
+        return "out of host memory";
+    memcpy(binary->start, cubin, bytes); /* which is the linker's */
+    return NULL;
+}
+
+/* Only the linker hands machine code out. It compiles relocatable code, which may need more
+ * registers than what load_module makes of the same PTX. */
+static kg_error make_binary(const char *code, void **module, kg_bytes *binary) {
+    int options[] = {JIT_GENERATE_LINE_INFO};
+    void *values[] = {(void *)1}, *linker;
+    TRY_IN_CONTEXT(cuLinkCreate_v2, KG_COUNT(options), options, values, &linker);
+    kg_error failure = link_code(linker, code, binary);
+    TRY_IN_CONTEXT(cuLinkDestroy, linker);
+    return failure ? failure : load_binary(*binary, module);
 }
 
 static kg_error find_kernel(void *module, const char *name, void **kernel) {
@@ -419,6 +476,9 @@ const kg_backend kg_cuda_backend = {
     .launch = launch,
     .expect_short_kernels = expect_short_kernels,
     .wait = wait_for_queue,
+    .describe_compiler = describe_compiler,
+    .make_binary = make_binary,
+    .load_binary = load_binary,
     .allocate = allocate,
     .release = release,
     .upload = upload,

@@ -4,6 +4,7 @@
 #include "signatures.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,11 +21,15 @@ enum {
     DEVICE_SINGLE_FP_CONFIG = 0x101b,
     DEVICE_GLOBAL_MEM_SIZE = 0x101f,
     DEVICE_NAME = 0x102b,
+    DRIVER_VERSION = 0x102d,
+    DEVICE_VERSION = 0x102f,
     FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 1 << 7,
     MEM_READ_WRITE = 1,
     MEM_READ_ONLY = 4,
     MEM_USE_HOST_PTR = 8,
     MEM_COPY_HOST_PTR = 32,
+    PROGRAM_BINARY_SIZES = 0x1165,
+    PROGRAM_BINARIES = 0x1166,
     PROGRAM_BUILD_LOG = 0x1183,
     QUEUE_PROFILING = 2,
     PROFILING_COMMAND_END = 0x1283,
@@ -65,13 +70,20 @@ enum {
     F(int, clGetEventProfilingInfo, void *, unsigned, size_t, void *, size_t *)                    \
     F(int, clReleaseEvent, void *)
 
+#define BINARY_FUNCTIONS(F)                                                                        \
+    F(int, clGetProgramInfo, void *, unsigned, size_t, void *, size_t *)                           \
+    F(void *, clCreateProgramWithBinary, void *, unsigned, void **, const size_t *, char **,       \
+      int *, int *)                                                                                \
+    F(int, clReleaseProgram, void *)
+
 #define FIELD(result, name, ...) result (*name)(__VA_ARGS__);
 #define NAME(result, name, ...) #name " "
 static struct {
     FUNCTIONS(FIELD)
     PROFILING_FUNCTIONS(FIELD)
+    BINARY_FUNCTIONS(FIELD)
 } api;
-static bool can_profile;
+static bool can_profile, has_binaries;
 
 static void *devices[64], *device, *context, *queue;
 static uint64_t device_type, float_abilities;
@@ -144,6 +156,7 @@ static kg_error open_device(int index, kg_device_facts *facts) {
     CREATE(context, clCreateContext, NULL, 1, &device, NULL, NULL);
     can_profile = kg_settings.profile_path && !kg_backend_bind(LIBRARY, PROFILING_FUNCTIONS(NAME),
                                                                &api.clEnqueueMarkerWithWaitList);
+    has_binaries = !kg_backend_bind(LIBRARY, BINARY_FUNCTIONS(NAME), &api.clGetProgramInfo);
     CREATE(queue, clCreateCommandQueue, context, device, can_profile ? QUEUE_PROFILING : 0);
     return NULL;
 }
@@ -160,17 +173,63 @@ static void note_build_log(void *program) {
     free(log);
 }
 
-static kg_error load_module(const char *code, void **module) {
-    /* Without -w, some compilers count their warnings on the program's standard error. */
-    const char *options = float_abilities & FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-                              ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
-                              : "-w";
-    CREATE(*module, clCreateProgramWithSource, context, 1, &code, NULL);
-    int status = api.clBuildProgram(*module, 1, &device, options, NULL, NULL);
+/* Without -w, some compilers count their warnings on the program's standard error. */
+static const char *build_options(void) {
+    return float_abilities & FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+               ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
+               : "-w";
+}
+
+static kg_error build(void *program) {
+    int status = api.clBuildProgram(program, 1, &device, build_options(), NULL, NULL);
     if (status)
-        note_build_log(*module);
+        note_build_log(program);
     CHECK(clBuildProgram, status);
     return NULL;
+}
+
+static kg_error load_module(const char *code, void **module) {
+    CREATE(*module, clCreateProgramWithSource, context, 1, &code, NULL);
+    return build(*module);
+}
+
+static kg_error describe_compiler(char text[KG_COMPILER_TEXT_BYTES]) {
+    char name[1024], version[1024], driver[1024];
+    if (!has_binaries)
+        return "the driver has no binaries";
+    TRY(clGetDeviceInfo, device, DEVICE_NAME, sizeof name, name, NULL);
+    TRY(clGetDeviceInfo, device, DEVICE_VERSION, sizeof version, version, NULL);
+    TRY(clGetDeviceInfo, device, DRIVER_VERSION, sizeof driver, driver, NULL);
+    snprintf(text, KG_COMPILER_TEXT_BYTES, "%s\n%s, %s\n%s\n", name, version, driver,
+             build_options());
+    return NULL;
+}
+
+/* Both answers are lists, of one as the context has one device. */
+static kg_error fetch_binary(void *program, kg_bytes *binary) {
+    size_t bytes = 0;
+    TRY(clGetProgramInfo, program, PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
+    if (!(*binary = kg_bytes_new(bytes)).start)
+        return bytes ? "out of host memory" : "the driver gives none";
+    TRY(clGetProgramInfo, program, PROGRAM_BINARIES, sizeof binary->start, &binary->start, NULL);
+    return NULL;
+}
+
+static kg_error make_binary(const char *code, void **module, kg_bytes *binary) {
+    CREATE(*module, clCreateProgramWithSource, context, 1, &code, NULL);
+    kg_error error = build(*module);
+    if (error || (error = fetch_binary(*module, binary)))
+        TRY(clReleaseProgram, *module);
+    return error;
+}
+
+static kg_error load_binary(kg_bytes binary, void **module) {
+    CREATE(*module, clCreateProgramWithBinary, context, 1, &device, &binary.count, &binary.start,
+           NULL);
+    kg_error error = build(*module);
+    if (error)
+        TRY(clReleaseProgram, *module);
+    return error;
 }
 
 static kg_error find_kernel(void *module, const char *name, void **kernel) {
@@ -320,6 +379,9 @@ const kg_backend kg_opencl_backend = {
     .find_kernel = find_kernel,
     .launch = launch,
     .wait = wait_for_queue,
+    .describe_compiler = describe_compiler,
+    .make_binary = make_binary,
+    .load_binary = load_binary,
     .allocate = allocate,
     .release = release,
     .upload = upload,

@@ -37,7 +37,7 @@ kg_case *kg_case_add(kg_site_record *record, const kg_kernel *kernel, const kg_g
 
 void kg_case_note_launch(kg_case *each, const uint64_t *arguments) {
     bool is_first = each->launches++ == 0;
-    if (kg_settings.trials != KG_TRY_ALL && !kg_settings.capture.file)
+    if (!each->may_specialise && !kg_settings.capture.file)
         return; /* nothing else asks which arguments are constant */
     if (is_first)
         memcpy(each->seen.values, arguments, each->slot_count * sizeof *arguments);

@@ -14,6 +14,7 @@ typedef struct kg_case {
     size_t slot_count;
     kg_grid own, chosen; /* the launcher's, and the one to use */
     int64_t launches;
+    bool may_specialise;
     kg_edits seen; /* the integers that have been the same in every launch */
     kg_edits edits;
     void *variant; /* the kernel with those edits, or null */

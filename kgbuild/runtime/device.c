@@ -1,5 +1,6 @@
 #include "device.h"
 
+#include "code_cache.h"
 #include "learnt.h"
 #include "nvtx.h"
 #include "profile.h"
@@ -213,16 +214,13 @@ char *kg_device_kernel_text(const kg_unit *unit, const kg_kernel *kernel, const 
 
 void kg_device_compile_now(kg_side_job *job) {
     enter_driver();
-    if (backend->load_module(job->code, &job->module))
-        job->module = NULL;
+    job->module = kg_code_cache_module(backend, job->code);
     leave_driver();
     job->is_finished = true;
 }
 
-void kg_device_compile_aside(kg_side_job *job) {
-    if (!kg_warm_up_start_side_job(backend, job))
-        kg_device_compile_now(job);
-}
+bool kg_device_can_compile_aside(void) { return kg_warm_up_is_possible(backend); }
+bool kg_device_compile_aside(kg_side_job *job) { return kg_warm_up_start_side_job(backend, job); }
 
 void *kg_device_kernel_of(kg_side_job *job, const char *name) {
     void *kernel = NULL;
@@ -238,12 +236,17 @@ void *kg_device_kernel_of(kg_side_job *job, const char *name) {
 #define SHORT_OPERATIONS 1e7
 #define SHORT_SPAN 2e3
 
+static bool expects_short_kernels;
+
 void kg_device_expect(const kg_cost *cost) {
+    expects_short_kernels = cost->operations < SHORT_OPERATIONS * cost->launches &&
+                            cost->span < SHORT_SPAN * cost->launches;
     if (backend->expect_short_kernels)
         backend->expect_short_kernels(kg_settings.joins && !kg_nvtx_is_attached() &&
-                                      cost->operations < SHORT_OPERATIONS * cost->launches &&
-                                      cost->span < SHORT_SPAN * cost->launches);
+                                      expects_short_kernels);
 }
+
+bool kg_device_expects_short_kernels(void) { return expects_short_kernels; }
 
 bool kg_device_launch(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments) {
     return queued(backend->launch(kernel, blocks, arguments));

@@ -36,6 +36,7 @@ void kg_device_compile_in_background(const kg_unit *unit);
 kg_error kg_device_load(kg_site *site);
 /* Before the launches of a run. */
 void kg_device_expect(const kg_cost *cost);
+bool kg_device_expects_short_kernels(void);
 bool kg_device_launch(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
 bool kg_device_wait(void);
 
@@ -43,7 +44,8 @@ bool kg_device_wait(void);
 const char *kg_device_code_of(const kg_unit *unit);
 char *kg_device_kernel_text(const kg_unit *unit, const kg_kernel *kernel, const kg_edits *edits);
 void kg_device_compile_now(kg_side_job *job);
-void kg_device_compile_aside(kg_side_job *job); /* or now, where the driver does not allow that */
+bool kg_device_can_compile_aside(void);
+bool kg_device_compile_aside(kg_side_job *job); /* false if it did not start */
 /* Of a finished job, whose code it frees; null if that was rejected. */
 void *kg_device_kernel_of(kg_side_job *job, const char *name);
 

@@ -41,7 +41,7 @@ bool kg_file_write_all(int descriptor, const void *contents, size_t bytes) {
     return true;
 }
 
-static void make_folders(char *file) {
+void kg_file_make_folders(char *file) {
     for (char *slash = file; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(file, 0777);
@@ -53,7 +53,7 @@ bool kg_file_replace(const char *path, const void *contents, size_t bytes, bool 
     char temporary[strlen(path) + 64];
     sprintf(temporary, "%s.%d.%" PRIx64, path, (int)getpid(), (uint64_t)kg_nanoseconds());
     if (makes_folders)
-        make_folders(temporary);
+        kg_file_make_folders(temporary);
     int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return false;

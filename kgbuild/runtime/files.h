@@ -9,6 +9,8 @@
 void *kg_file_read(const char *path, size_t padding, size_t *bytes);
 /* Other processes see the old file or the new one, whole. The last to finish wins. */
 bool kg_file_replace(const char *path, const void *contents, size_t bytes, bool makes_folders);
+/* Those above the file, as far as it can. The path is changed meanwhile. */
+void kg_file_make_folders(char *file);
 bool kg_file_write_all(int descriptor, const void *contents, size_t bytes);
 
 #endif

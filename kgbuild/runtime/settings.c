@@ -155,15 +155,16 @@ static void read_compare_mode(void) {
     kg_settings.compare.absolute = read_tolerance("KERNELGEN_COMPARE_ATOL");
 }
 
-static char *learnt_folder(void) {
+/* As the build finds its own: only the first place may be relative. */
+static char *folder_in_cache(const char *name) {
     static const char *const places[][2] = {{"KERNELGEN_CACHE_DIR", ""},
                                             {"XDG_CACHE_HOME", "/kernelgen"},
                                             {"HOME", "/.cache/kernelgen"}};
     for (size_t index = 0; index < KG_COUNT(places); index++) {
         const char *root = value_of(places[index][0]);
-        if (root) {
-            char folder[strlen(root) + 32];
-            sprintf(folder, "%s%s/learnt", root, places[index][1]);
+        if (root && (index == 0 || *root == '/')) {
+            char folder[strlen(root) + strlen(name) + 32];
+            sprintf(folder, "%s%s/%s", root, places[index][1], name);
             return absolute_path(folder);
         }
     }
@@ -176,7 +177,7 @@ static void read_learning(void) {
     const char *value = value_of("KERNELGEN_LEARN");
     int index = value ? index_in(words, value) : 0;
     kg_settings.learnt_path = index < 0 ? absolute_path(value) : NULL;
-    kg_settings.learnt_folder = index > 0 && index % 2 ? learnt_folder() : NULL;
+    kg_settings.learnt_folder = index > 0 && index % 2 ? folder_in_cache("learnt") : NULL;
     kg_settings.learns = kg_settings.learnt_path || kg_settings.learnt_folder;
 }
 
@@ -204,7 +205,7 @@ static size_t read_page_size(void) {
 
 void kg_settings_read(void) {
     static const char *const policies[] = {"auto", "always", NULL};
-    static const char *const trials[] = {"none", "shapes", "all", NULL};
+    static const char *const trials[] = {"none", "shapes", "auto", "all", NULL};
     static const char *const modes[] = {"auto", "resident", "copy", "mapped", NULL};
     static const char *const local_rank_names[] = {
         "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK",
@@ -228,8 +229,10 @@ void kg_settings_read(void) {
     s->samples_host = !value_of("KERNELGEN_PROFILE_HOST") || read_switch("KERNELGEN_PROFILE_HOST");
     s->joins = !value_of("KERNELGEN_JOIN") || read_switch("KERNELGEN_JOIN");
     s->is_frozen = read_switch("KERNELGEN_FREEZE");
-    s->trials = (kg_trials)read_choice("KERNELGEN_TRIALS", trials, KG_TRY_SHAPES,
-                                       "none, shapes or all");
+    s->trials = (kg_trials)read_choice("KERNELGEN_TRIALS", trials, KG_TRY_AUTO,
+                                       "none, shapes, auto or all");
+    s->code_cache.limit = read_size("KERNELGEN_CODE_CACHE_LIMIT", 512 * KG_MIB);
+    s->code_cache.folder = s->code_cache.limit ? folder_in_cache("code") : NULL;
     s->tuning_path = absolute_path(value_of("KERNELGEN_TUNING"));
     read_learning();
     read_capture();

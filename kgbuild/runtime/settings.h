@@ -16,7 +16,7 @@ extern const char *const kg_target_names[];
 
 typedef enum { KG_POLICY_AUTO, KG_POLICY_ALWAYS } kg_policy;
 
-typedef enum { KG_TRY_NONE, KG_TRY_SHAPES, KG_TRY_ALL } kg_trials;
+typedef enum { KG_TRY_NONE, KG_TRY_SHAPES, KG_TRY_AUTO, KG_TRY_ALL } kg_trials;
 
 typedef enum {
     KG_MEMORY_AUTO,     /* resolved at start to one of the next two */
@@ -39,6 +39,10 @@ typedef struct {
     } compare;
     kg_trials trials;
     char *tuning_path; /* absolute, or null */
+    struct {
+        char *folder; /* absolute, or null for no cache */
+        size_t limit;
+    } code_cache;
     struct {
         char *file, *path; /* of the site, or null; and of the capture */
         int64_t line, run;

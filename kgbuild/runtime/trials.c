@@ -72,10 +72,11 @@ static bool try_shape(const kg_site_record *record, kg_case *each, const uint64_
     bool queued = timed_launch(each, &trial->grids[trial->turn % trial->count], NULL, arguments);
     if (trial->best[0] < SHORTEST_NANOSECONDS) {
         trial->stage = SETTLED;
+        each->may_specialise = false;
     } else if (trial->turn == ROUNDS * trial->count) {
         each->chosen = trial->grids[winner(trial)];
         each->is_tried = true;
-        trial->stage = kg_settings.trials == KG_TRY_ALL ? EARNING : SETTLED;
+        trial->stage = each->may_specialise ? EARNING : SETTLED;
         const int64_t *shifts = each->chosen.shifts;
         if (trial->count > 1)
             kg_note("%s:%" PRId64 ": of %zu shapes, %s takes blocks of %dx%dx%d", record->file,
@@ -88,7 +89,8 @@ static bool try_shape(const kg_site_record *record, kg_case *each, const uint64_
 static bool has_earned_variant(const kg_case *each) {
     double spent = (double)each->launches * (double)each->trial->nanoseconds;
     double price = EARNING_NANOSECONDS + EARNING_NANOSECONDS_PER_BYTE * (double)each->trial->code_bytes;
-    return kg_settings.policy == KG_POLICY_ALWAYS || spent > price * (each->trial->variants + 1);
+    bool is_free = kg_settings.trials == KG_TRY_ALL && kg_settings.policy == KG_POLICY_ALWAYS;
+    return is_free || spent > price * (each->trial->variants + 1);
 }
 
 static void start_compiling(const kg_site_record *record, kg_case *each) {
@@ -104,11 +106,18 @@ static void start_compiling(const kg_site_record *record, kg_case *each) {
         free(code);
         return;
     }
+    trial->job = (kg_side_job){.code = code};
+    if (!kg_device_compile_aside(&trial->job)) {
+        if (kg_settings.trials != KG_TRY_ALL) {
+            trial->stage = SETTLED;
+            free(code);
+            return;
+        }
+        kg_device_compile_now(&trial->job);
+    }
     variant_count++;
     trial->variants++;
     trial->stage = COMPILING;
-    trial->job = (kg_side_job){.code = code};
-    kg_device_compile_aside(&trial->job);
 }
 
 static void finish_compiling(kg_case *each) {
@@ -146,7 +155,7 @@ static bool advance(const kg_site_record *record, kg_case *each, const uint64_t 
         each->trial->grids[0] = each->chosen;
         begin_contest(each->trial,
                       first + kg_grid_alternatives(&each->own, each->trial->grids + first));
-        if (each->trial->count == 1 && kg_settings.trials != KG_TRY_ALL)
+        if (each->trial->count == 1 && !each->may_specialise)
             each->trial->stage = SETTLED;
     }
     kg_trial *trial = each->trial;
@@ -164,6 +173,13 @@ static bool advance(const kg_site_record *record, kg_case *each, const uint64_t 
     return kg_case_launch(each, &each->chosen, fits ? each->variant : NULL, arguments);
 }
 
+/* By default it must not hold the program up, nor add to the cost of a short launch. */
+static bool may_specialise(void) {
+    if (kg_settings.trials == KG_TRY_AUTO)
+        return !kg_device_expects_short_kernels() && kg_device_can_compile_aside();
+    return kg_settings.trials == KG_TRY_ALL;
+}
+
 bool kg_trials_launch(kg_site_record *record, const kg_kernel *kernel, const int64_t blocks[3],
                       const uint64_t *arguments) {
     bool may_try = kg_settings.trials != KG_TRY_NONE && !(record->site->flags & KG_SITE_FOREIGN) &&
@@ -172,8 +188,10 @@ bool kg_trials_launch(kg_site_record *record, const kg_kernel *kernel, const int
         return kg_device_launch(kernel, blocks, arguments);
     kg_grid grid = kg_grid_of(kernel, blocks, arguments);
     kg_case *each = kg_case_find(record, kernel, &grid);
-    if (!each && may_try && (each = kg_case_add(record, kernel, &grid)))
+    if (!each && may_try && (each = kg_case_add(record, kernel, &grid))) {
         each->chosen = kg_grid_for_occupancy(&grid, kg_device_describe(kernel).registers);
+        each->may_specialise = may_specialise();
+    }
     if (!each)
         return kg_device_launch(kernel, blocks, arguments);
     kg_case_note_launch(each, arguments);

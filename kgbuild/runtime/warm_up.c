@@ -1,5 +1,6 @@
 #include "warm_up.h"
 
+#include "code_cache.h"
 #include "signals.h"
 #include "sites.h"
 #include "stopwatch.h"
@@ -105,10 +106,13 @@ static void end_with_main_thread(void *unused) {
 }
 
 /* In copy mode there are no hooks, so nothing would wait for the thread before a fork. */
+bool kg_warm_up_is_possible(const kg_backend *chosen) {
+    return chosen->prepare_for_background && kg_settings.memory != KG_MEMORY_COPY &&
+           __cxa_thread_atexit_impl && syscall(SYS_gettid) == getpid();
+}
+
 static bool take_on(const kg_backend *chosen) {
-    if (kg_settings.memory == KG_MEMORY_COPY || !__cxa_thread_atexit_impl ||
-        syscall(SYS_gettid) != getpid() || !chosen->prepare_for_background ||
-        chosen->prepare_for_background())
+    if (!kg_warm_up_is_possible(chosen) || chosen->prepare_for_background())
         return false;
     backend = chosen;
     process = getpid();
@@ -133,8 +137,7 @@ static void start(void *(*work)(void *)) {
 
 static void *do_side_job(void *unused) {
     kg_side_job *job = side_job;
-    if (backend->load_module(job->code, &job->module))
-        job->module = NULL;
+    job->module = kg_code_cache_module(backend, job->code);
     job->is_finished = true;
     side_job = NULL;
     return unused;

@@ -1,6 +1,7 @@
 /* Opens a device and compiles its kernels on a thread of its own, while the program goes on. That
- * thread touches nothing of the runtime's but the back end. Meanwhile no other launches kernels,
- * as any call may block on the driver's locks; data that is on the device can still be fetched. */
+ * thread touches nothing of the runtime's but the back end and the code cache. Meanwhile no other
+ * launches kernels, as any call may block on the driver's locks; data that is on the device can
+ * still be fetched. */
 #ifndef KG_WARM_UP_H
 #define KG_WARM_UP_H
 
@@ -20,12 +21,15 @@ bool kg_warm_up_is_overdue(void);
 /* Cuts it short and waits, as the process must before it forks or exits. Needs no lock. */
 void kg_warm_up_end(void);
 
-/* One variant of a kernel, which compiles on a further thread while launches go on. */
+/* Code made at run time, which goes through the code cache on a further thread while launches go
+ * on. */
 typedef struct {
     char *code;
     void *module; /* null if the code was rejected */
     atomic_bool is_finished;
 } kg_side_job;
+/* Whether the calling thread could start one. */
+bool kg_warm_up_is_possible(const kg_backend *backend);
 /* With the lock held, and no other such job. False where it cannot be done in the background. */
 bool kg_warm_up_start_side_job(const kg_backend *opened, kg_side_job *job);
 bool kg_warm_up_has_side_job(void);

@@ -1,8 +1,10 @@
 """Large units compile meanwhile. The stand-in aborts at a launch, fork or exit during that."""
 
+from pathlib import Path
+
 import pytest
 
-from runtime.harness import PARALLEL_SITE, TWO_KERNEL_SITE, Program
+from runtime.harness import PARALLEL_SITE, TWO_KERNEL_SITE, Builder, Program
 
 AUTO = {"target": "auto", "policy": "auto"}
 
@@ -70,3 +72,39 @@ def test_variants_compile_beside_the_launches(fake: Program, trials: str, module
     log = fake.folder / "calls"
     fake.run("steady_then_changing", status=0, trials=trials, strict=1, DRIVER_LOG=log)
     assert min(log.read_text().split().count("cuModuleLoadDataEx"), 2) == modules
+
+
+SLOW_KERNELS = {"FAKE_CUDA_KERNEL_MS": 40}  # 80 launches earn a variant
+
+
+@pytest.mark.parametrize(
+    ("settings", "modules"),
+    [
+        ({}, 1),
+        (SLOW_KERNELS, 2),
+        ({**SLOW_KERNELS, "trials": "shapes"}, 1),
+        ({**SLOW_KERNELS, "trials": "auto", "memory": "copy"}, 1),
+        ({"trials": "all", "memory": "copy"}, 2),
+    ],
+    ids=["not earned", "earned", "shapes", "no background", "all without background"],
+)
+def test_by_default_a_variant_is_earned_and_compiles_in_the_background(
+    fake: Program, settings: dict[str, object], modules: int
+) -> None:
+    log = fake.folder / "calls"
+    fake.run("steady", 80, status=0, strict=1, DRIVER_LOG=log, **settings)
+    assert log.read_text().split().count("cuModuleLoadDataEx") == modules
+
+
+def test_the_default_adds_no_wait_to_short_launches(fake: Program) -> None:
+    default, shapes = (fake.run("steady_and_short", 80, trials=each) for each in ("", "shapes"))
+    assert default["waits"] == shapes["waits"]
+
+
+@pytest.mark.gpu
+def test_a_gpu_specialises_by_default_and_keeps_the_code(builder: Builder, tmp_path: Path) -> None:
+    program = Program(builder, builder.scenarios(), "cuda", tmp_path)
+    for message in ("kept code in the cache", "loaded code from the cache"):
+        outcome = program.run("steady_and_large", 25_000, strict=1, verbose=1, cache_dir=tmp_path)
+        assert message in outcome.process.stderr
+        assert "specialised, affine takes" in outcome.process.stderr

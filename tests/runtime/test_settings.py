@@ -23,6 +23,8 @@ ONE_LOOP = ("one_loop", 1000)
         ({"device": "1"}, "has 1 device"),
         ({"memory_limit": "lots"}, "KERNELGEN_MEMORY_LIMIT"),
         ({"memory_limit": "99999999999T"}, "KERNELGEN_MEMORY_LIMIT"),
+        ({"code_cache_limit": "off"}, "KERNELGEN_CODE_CACHE_LIMIT"),
+        ({"trials": "some"}, "none, shapes, auto or all"),
         ({"memory": "managed"}, "KERNELGEN_MEMORY"),
         ({"page_size": "5000"}, "KERNELGEN_PAGE_SIZE"),
         ({"target": "", "kernelgen_runmode": "8"}, "kernelgen_runmode"),

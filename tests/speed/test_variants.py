@@ -59,6 +59,24 @@ def test_any_entry_of_a_tuning_file_gives_the_same_results(model, target, captur
         )
 
 
+@on_each_device
+def test_each_variant_has_its_own_entry_in_the_code_cache(model, target, captured, tmp_path):
+    capture = captured(target, STENCIL)
+    (launch,), (kernel,), (case,) = capture.launches, capture.kernels.values(), capture.cases
+    sizes = (*launch.grid.blocks, *launch.grid.shifts, *launch.grid.shifts)
+    entry = "blocks {} {} {} shifts {} {} {} shape {} {} {}".format(*sizes)
+    for message in ("kept code in the cache", "loaded code from the cache"):
+        for slots in (case.constant_slots, case.constant_slots[:1]):
+            constants = "".join(f" {n}={launch.arguments[n] % 2**64:x}" for n in slots)
+            (tmp_path / "tuning").write_text(
+                f"KernelGen tuning 1\ndevice {capture.header.device}\n"
+                f"kernel {kernel.name} {kernel.signature} {entry} occupancy 0 constants{constants}"
+            )
+            messages = messages_of(model, target, TUNING=tmp_path / "tuning", CACHE_DIR=tmp_path)
+            assert message in messages
+            assert "with code of its own" in messages
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

@@ -109,3 +109,15 @@ SCENARIO(steady_then_changing) {
         CHECK(u[1] == expected && !usleep(500));
     }
 }
+
+static void run_steadily(size_t count, long launches, double operations_each) {
+    word *u = calloc(count, sizeof(word));
+    for (long index = 0; index < launches; index++)
+        CHECK(run_loop((loop){u, u, count, .scale = 1, .operations_each = operations_each}));
+    for (size_t index = 0; index < count; index++)
+        CHECK(u[index] == (word)launches * (word)index);
+}
+
+SCENARIO(steady) { run_steadily(N, argument, 100); }
+SCENARIO(steady_and_short) { run_steadily(N, argument, 1); }
+SCENARIO(steady_and_large) { run_steadily(128 * N, argument, 100); }

@@ -2,6 +2,7 @@
  * something waits for it, so that a missing wait always shows.
  *
  * FAKE_CUDA_DEVICES   how many there are
+ * FAKE_CUDA_VERSION   the driver's
  * FAKE_CUDA_BYTES     how much memory is free
  * FAKE_CUDA_OPEN_MS   how long it takes to make a context
  * FAKE_CUDA_JIT_MS    how long it takes to load a large module, once a file `released` exists
@@ -185,6 +186,23 @@ static int compile(const char *code) {
     return strstr(code, "invalid") ? UNKNOWN_ERROR : 0;
 }
 
+/* What it links is an ELF header for its architecture, and the PTX. */
+enum { ELF_HEADER = 64, INPUT_PTX = 1, GENERATE_LINE_INFO = 13 };
+
+typedef struct {
+    char *cubin;
+    size_t bytes;
+} linker;
+
+static void add_ptx(linker *state, int kind, const char *code, size_t bytes) {
+    if (current != &context || kind != INPUT_PTX || bytes != strlen(code) + 1)
+        abort();
+    state->cubin = calloc(1, state->bytes = ELF_HEADER + bytes);
+    memcpy(state->cubin, "\177ELF", 4);
+    state->cubin[48] = (char)setting("FAKE_CUDA_ARCHITECTURE", 0);
+    memcpy(state->cubin + ELF_HEADER, code, bytes);
+}
+
 int cuGetErrorName(int status, const char **name) {
     *name = status == OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_UNKNOWN";
     return 0;
@@ -231,6 +249,15 @@ API(cuStreamCreate, (void **result, unsigned flags), *result = &stream)
 API(cuStreamSynchronize, (void *s), drain())
 API(cuModuleLoadDataEx, (void **module, const char *code), *module = (void *)code;
     return compile(code))
+API(cuDriverGetVersion, (int *version), *version = (int)setting("FAKE_CUDA_VERSION", 13000))
+API(cuLinkCreate_v2, (unsigned count, int *options, void **values, linker **state),
+    if (count != 1 || *options != GENERATE_LINE_INFO || !*values) abort();
+    *state = calloc(1, sizeof **state))
+API(cuLinkAddData_v2, (linker * state, int kind, const char *code, size_t bytes),
+    add_ptx(state, kind, code, bytes))
+API(cuLinkComplete, (linker * state, void **cubin, size_t *bytes), *cubin = state->cubin;
+    *bytes = state->bytes)
+API(cuLinkDestroy, (linker * state), free(state->cubin); free(state))
 API(cuModuleGetFunction, (void **kernel, void *module, const char *name),
     *kernel = !strcmp(name, "sum") ? sum : !strcmp(name, "report") ? report : affine)
 API(cuLaunchKernel,

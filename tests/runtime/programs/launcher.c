@@ -1,8 +1,8 @@
 #include "launcher.h"
 
 static const char opencl[] =
-    "kernel void affine(global char *out, long out_at, global char *in, long in_at, long count,\n"
-    "                   long stride, uint scale, uint shift) {\n"
+    "\n__kernel void affine(global char *out, long out_at, global char *in, long in_at,"
+    " long count, long stride, uint scale, uint shift) {\n"
     "    long i = get_global_id(0);\n"
     "    if (i < count) ((global uint *)(out + out_at))[i * stride] =\n"
     "        scale * ((global uint *)(in + in_at))[i * stride] + shift + (uint)i;\n"
