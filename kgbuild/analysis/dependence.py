@@ -1,6 +1,6 @@
 """Proves, with isl, that iterations do not meet in an array."""
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -116,22 +116,6 @@ class LoopDependences:
         except IslError:
             return False
 
-    def advance_with(self, array: Array, weights: dict[Var, int]) -> bool:
-        """Whether, of two points of a nest that meet, the later has the greater weighted sum."""
-
-        def out_of_order(a: Instance, b: Instance) -> list[str]:
-            pairs = [(a.counters[counter], b.counters[counter]) for counter in weights]
-            earlier = " or ".join(
-                "(" + " and ".join([*(f"{x} = {y}" for x, y in pairs[:n]), f"{i} < {j}"]) + ")"
-                for n, (i, j) in enumerate(pairs)
-            )
-            steps = zip(weights.values(), pairs, strict=True)
-            return [earlier, " + ".join(f"{w}*({y} - {x})" for w, (x, y) in steps) + " <= 0"]
-
-        accesses = distinct(self.accesses[array])
-        pairs = ((a, b) for a in accesses for b in accesses if a.is_store or b.is_store)
-        return all(self._absence(self._meetings_if(a, b, out_of_order)) == TRUE for a, b in pairs)
-
     def never_meet(self, first: list[Access], second: list[Access]) -> bool:
         """Whether none of `first` meets one of `second` in the same or a later iteration."""
         pairs = (
@@ -186,20 +170,12 @@ class LoopDependences:
 
     def _meetings(self, first: Access, second: Access, order: str | None) -> IslSet:
         """`order` relates their iterations of this loop; without it, any counter differs."""
-
-        def related(a: Instance, b: Instance) -> list[str]:
-            if order:
-                return [f"{a.counters[self.loop.counter]} {order} {b.counters[self.loop.counter]}"]
-            shared = [counter for counter in a.counters if counter in b.counters]
-            return [" or ".join(f"{a.counters[c]} != {b.counters[c]}" for c in shared)]
-
-        return self._meetings_if(first, second, related)
-
-    def _meetings_if(
-        self, first: Access, second: Access, relate: Callable[[Instance, Instance], list[str]]
-    ) -> IslSet:
         a, b = self._reaching(first, "a"), self._reaching(second, "b")
-        facts = relate(a, b)
+        if order:
+            facts = [f"{a.counters[self.loop.counter]} {order} {b.counters[self.loop.counter]}"]
+        else:
+            shared = [counter for counter in a.counters if counter in b.counters]
+            facts = [" or ".join(f"{a.counters[c]} != {b.counters[c]}" for c in shared)]
         for x, y in subscript_pairs(first.indices, second.indices, self.model.is_fixed):
             left, right = a.value(x, products=True), b.value(y, products=True)
             if left and right:

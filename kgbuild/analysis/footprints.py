@@ -54,7 +54,7 @@ def _term_interval(term: Expr, ranges: Ranges, known: Set[Var]) -> Interval | No
         return None
     if term.name in ("thread", "threads"):
         return Interval(const(0), const(LARGEST_TEAM - (term.name == "thread")), exact=False)
-    if term.name not in ("min", "max", "mul", "div", "rem", "select"):
+    if term.name not in ("min", "max", "mul", "div", "rem", "sar", "select"):
         return None
     a, b = (interval(arg, ranges, known) for arg in term.args[-2:])
     if term.name == "rem" and b and b.low == b.high:
@@ -70,8 +70,10 @@ def _term_interval(term: Expr, ranges: Ranges, known: Set[Var]) -> Interval | No
         corners = list(dict.fromkeys(mul(x, y) for x in (a.low, a.high) for y in (b.low, b.high)))
         exact = a.exact and b.exact and (a.low == a.high or b.low == b.high)
         return Interval(combine("min", corners), combine("max", corners), exact)
-    if term.name == "div" and b.low == b.high and (integer_value(b.low) or 0) > 0:
-        return Interval(op("div", a.low, b.low), op("div", a.high, b.low), a.exact)
+    if term.name in ("div", "sar") and b.low == b.high and (integer_value(b.low) or 0) > 0:
+        if term.name == "sar" and term.type != I64:  # the operand may have wrapped around
+            return None
+        return Interval(op(term.name, a.low, b.low), op(term.name, a.high, b.low), a.exact)
     return None
 
 

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 
 from kgbuild.analysis import effects
+from kgbuild.analysis.accesses import axis_of
 from kgbuild.analysis.dependence import Conflict, Context, LoopDependences
+from kgbuild.analysis.linear import constant_trips
 from kgbuild.analysis.reductions import Carried, classify_scalars
 from kgbuild.ir.build import all_of, source_name
-from kgbuild.ir.nodes import Array, Expr, For, Reduction
-from kgbuild.ir.walk import loops, variables
+from kgbuild.ir.nodes import Array, Body, Expr, For, Reduction
+from kgbuild.ir.walk import bodies, loops, variables
 from kgbuild.report.remarks import Verdict
+
+TINY_TRIPS = 8
 
 
 @dataclass(frozen=True)
@@ -67,3 +71,23 @@ def parallelism(loop: For, context: Context, live_after: effects.Live) -> Parall
             return _explain(proof)
         conditions.append(proof)
     return Parallel(reductions, all_of(conditions))
+
+
+def is_tiny_loop(loop: For) -> bool:
+    trips = constant_trips(loop.lower, loop.upper)
+    return trips is not None and trips <= TINY_TRIPS
+
+
+def has_parallel_loop(body: Body, context: Context) -> bool:
+    """Such a loop does better as a site of its own."""
+    for stmt in body:
+        inside = context
+        if isinstance(stmt, For):
+            if not is_tiny_loop(stmt) and isinstance(
+                parallelism(stmt, context, frozenset()), Parallel
+            ):
+                return True
+            inside = context.inside(axis_of(stmt))
+        if any(has_parallel_loop(inner, inside) for inner in bodies(stmt)):
+            return True
+    return False

@@ -29,6 +29,12 @@ _RELATIONS = {"eq": "=", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=
 _NEGATED = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "le": "gt", "gt": "le"}
 
 
+def limit_operations(most: int = _MAX_OPERATIONS) -> None:
+    """Beyond so many from now, isl raises an error."""
+    isl.DEFAULT_CONTEXT.set_max_operations(most)
+    isl.DEFAULT_CONTEXT.reset_operations()
+
+
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> IslSet:
     """Several passes ask the same question."""
@@ -77,8 +83,7 @@ class Model:
         if hidden:
             formula = f"exists ({', '.join(hidden)} : {formula})"
         names = ", ".join(self.parameters.values())
-        isl.DEFAULT_CONTEXT.set_max_operations(_MAX_OPERATIONS)
-        isl.DEFAULT_CONTEXT.reset_operations()
+        limit_operations()
         return _parsed(f"[{names}] -> {{ [{', '.join(dims)}] : {formula} }}")
 
     def launch_values(self, points: IslSet) -> IslSet:

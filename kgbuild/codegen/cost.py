@@ -2,10 +2,12 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
+from itertools import product
 
 from kgbuild.analysis.accesses import axis_of
 from kgbuild.analysis.effects import asks_about_threads, is_invariant
 from kgbuild.analysis.footprints import Ranges, axis_range
+from kgbuild.analysis.linear import constant_trips
 from kgbuild.ir.build import add, cast, const, mul, op, select, trip_count
 from kgbuild.ir.events import is_print
 from kgbuild.ir.nodes import Axis, Body, Expr, For, If, Kernel, Load, Op, Repeat, Stmt, Store, Var
@@ -50,9 +52,19 @@ class Cost:
         return self.operations, self.span, self.launches
 
 
+def _candidates(bound: Expr, name: str) -> list[Expr]:
+    if isinstance(bound, Op) and bound.name == name:
+        return [each for arg in bound.args for each in _candidates(arg, name)]
+    return [bound]
+
+
 def _trips(axis: Axis, ranges: Ranges, known: Set[Var]) -> tuple[Expr, Ranges]:
     span = axis_range(axis, ranges, known)
     trips = cast(trip_count(span.low, span.high), F64) if span else _UNKNOWN_TRIPS
+    if span and not span.exact:  # a tile's loop is short, wherever the tile lies
+        ends = product(_candidates(axis.lower, "max"), _candidates(axis.upper, "min"))
+        lengths = [n for pair in ends if (n := constant_trips(*pair)) is not None]
+        trips = op("min", trips, min(lengths)) if lengths else trips
     return trips, {**ranges, axis.counter: span}
 
 

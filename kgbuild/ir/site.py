@@ -90,6 +90,7 @@ class Plan:
 class Planned:
     plan: Plan
     obstacles: dict[int, tuple[Verdict, str]]  # why the loop on a line is serial
+    is_by_isl: bool = False
 
     @property
     def is_parallel(self) -> bool:

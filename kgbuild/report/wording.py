@@ -72,7 +72,7 @@ def _how(every: list[Kernel]) -> list[str]:
     is_scan = any(array.name.startswith(SCAN_STARTS) for array in effects.stored(whole))
     notes += ["a running total, as a scan"] if is_scan else []
     is_skewed = any(variable.name.startswith(FRONT) for variable in effects.read(whole))
-    notes += ["in wavefronts"] if is_skewed else []
+    notes += ["in wavefronts of tiles"] if is_skewed else []
     notes += ["long inner sums shared among threads"] if len(whole) < len(every) else []
     is_ordered = any(array.name.startswith("_terms.") for array in effects.stored(whole))
     notes += ["terms are combined in the order of the source"] if is_ordered else []
@@ -97,7 +97,8 @@ def for_site(planned: Planned, line: int, inlined: tuple[str, ...] = ()) -> tupl
     variant = planned.plan.variants[0]
     notes = _how(kernels(variant.body)) + _inlining(inlined)
     if found := planned.obstacles.get(line):
-        notes.append(f"the loop was reordered or split, as {found[1]}")
+        how = "rescheduled by isl" if planned.is_by_isl else "reordered or split"
+        notes.append(f"the loop was {how}, as {found[1]}")
     if variant.condition != TRUE:
         notes.append(
             "its iterations are independent for some values only, which is checked at launch"
@@ -106,7 +107,7 @@ def for_site(planned: Planned, line: int, inlined: tuple[str, ...] = ()) -> tupl
 
 
 def for_inner_loop(planned: Planned, line: int, site_line: int) -> tuple[Verdict, str]:
-    found = planned.obstacles.get(line)
+    found = None if planned.is_by_isl else planned.obstacles.get(line)
     serial = f", serially, as {found[1]}" if found else ""
     return Verdict.PART_OF_SITE, part_of(site_line) + serial
 

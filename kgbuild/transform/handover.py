@@ -66,6 +66,10 @@ def in_a_scalar(array: Array, body: Body) -> Body:
         return body
     if any(isinstance(s, Store) and s.array is array and s.combine for s in statements(body)):
         return body
+    return as_a_scalar(array, body)
+
+
+def as_a_scalar(array: Array, body: Body) -> Body:
     value = fresh(array.name, array.type)
 
     def store(stmt: Stmt) -> list[Stmt]:

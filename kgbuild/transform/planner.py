@@ -25,6 +25,7 @@ from kgbuild.transform.lanes import share_inner_sums
 from kgbuild.transform.layout import shape_scratch
 from kgbuild.transform.ordering import finish_order, keep_order
 from kgbuild.transform.pivots import split_at_pivots
+from kgbuild.transform.polyhedral.rescheduling import reschedule
 from kgbuild.transform.portable import with_portable_maths
 from kgbuild.transform.preload import preload_indices
 from kgbuild.transform.privatise import privatise
@@ -92,6 +93,15 @@ def uncounted_loops(body: Body) -> dict[int, Serial]:
     return found
 
 
+def _from_isl(body: Body, inputs: frozenset[Var], region: Region) -> Variant | None:
+    body = resolve_overlaps(body, Context(inputs, may_assume=False), [])
+    if not (steps := reschedule(body, inputs, region.outputs, region.dead_arrays)):
+        return None
+    steps = finish_order(steps) if region.reproducible else steps
+    verify(steps)
+    return Variant(steps, serial=body)
+
+
 def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
     """With `launcher_loops`, outermost serial loops run in the launcher, around kernels."""
     body, preloads, requirements = normalise(region)
@@ -147,17 +157,20 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
             variants = [sure]
         elif sure.has_threads:
             variants.append(sure)
+    is_serial = not variants[0].has_threads and not settled.kept
+    by_isl = _from_isl(body, inputs, region) if is_serial else None
     obstacles = uncounted_loops(body) | obstacles
     plan = Plan(
-        variants=tuple(variants),
+        variants=(by_isl,) if by_isl else tuple(variants),
         preloads=tuple(preloads.items()),
         inputs=region.inputs,
         outputs=region.outputs & effects.assigned(body),
         requirements=requirements,
-        alias_classes=() if any(swapped) else alias_classes(body, inputs),
+        alias_classes=() if by_isl or any(swapped) else alias_classes(body, inputs),
         log=Log(own_log, (), is_for_stops_only=False) if settled.kept else None,
         may_fuse=not region.reproducible,
     )
     if region.checks_floats:
         plan = check_floats(plan, has_callees=False)
-    return Planned(plan, {line: (why.verdict, why.reason) for line, why in obstacles.items()})
+    reasons = {line: (why.verdict, why.reason) for line, why in obstacles.items()}
+    return Planned(plan, reasons, is_by_isl=bool(by_isl))

@@ -12,7 +12,7 @@ from kgbuild.analysis.dependence import Context
 from kgbuild.analysis.effects import Live
 from kgbuild.analysis.footprints import Interval, axis_range
 from kgbuild.analysis.linear import constant_trips
-from kgbuild.analysis.parallelism import Parallel, Serial, is_repetition, parallelism
+from kgbuild.analysis.parallelism import TINY_TRIPS, Parallel, Serial, is_repetition, parallelism
 from kgbuild.ir.build import all_of, fresh, op
 from kgbuild.ir.nodes import Array, Assign, Axis, Body, Expr, For, If, Kernel, Reduction, Stmt, Var
 from kgbuild.ir.types import BOOL
@@ -21,7 +21,6 @@ from kgbuild.transform.guards import sink_guards
 from kgbuild.transform.reorder import distribute, distribute_sweeps, interchanges
 from kgbuild.transform.storage import carry_scalars, place_arrays
 
-_TINY_TRIPS = 8
 _MOST_PIECES = 12
 
 
@@ -62,7 +61,7 @@ class Grid:
 def is_tiny(loop: For, grid: Grid) -> bool:
     trips = [constant_trips(each.lower, each.upper) for each in loops((loop,))]
     counts = [math.inf if count is None else count for count in trips]
-    return (max(counts) if grid.axes else math.prod(counts)) <= _TINY_TRIPS
+    return (max(counts) if grid.axes else math.prod(counts)) <= TINY_TRIPS
 
 
 def _is_worth_spreading(stmt: Stmt, grid: Grid, body: Body) -> bool:

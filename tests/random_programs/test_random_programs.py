@@ -13,11 +13,13 @@ import pytest
 
 from support.commands import HOST_COMPILER, run
 from support.devices import QUICK_POCL
+from support.placement import sites_run_on
 
 from .checking import build, check, save
 from .columns import columns_program
 from .routines import draw_neighbours, draw_routines
 from .source import program_text
+from .sweeps import sweeps_program
 
 COUNT = int(os.environ.get("RANDOM_PROGRAMS", "32"))
 SEED = int(os.environ.get("RANDOM_SEED", "1"))
@@ -58,6 +60,14 @@ def test_random_neighbours_match_gfortran(numbers, tmp_path, request):
 @in_batches(COUNT // 3)
 def test_random_columns_match_gfortran(numbers, port):
     port(columns_program(SEED, numbers), env=QUICK_POCL)
+
+
+@in_batches(COUNT // 2)
+def test_random_sweeps_match_gfortran(numbers, port):
+    result = port(sweeps_program(SEED, numbers), flags=["-ffree-line-length-0"], env=QUICK_POCL)
+    by_isl = {("main.f90", each.line) for each in result.remarks if "by isl" in each.message}
+    assert len(by_isl) >= len(numbers) // 5
+    assert all(by_isl <= sites_run_on(each, target) for target, each in result.profiles.items())
 
 
 def test_the_routines_are_valid_fortran(tmp_path):
