@@ -49,7 +49,8 @@ class _Sweep:
     def __init__(self, random):
         self.pick, self.chance = random.choice, lambda share: random.random() < share
         # Dependences along one direction leave parallel lines; any others need wavefronts.
-        self.direction = self.pick((None, None, (0, 1), (1, 1), (-1, 1), (2, 1), (1, 2)))
+        self.direction = self.pick((None, None, None, (0, 1), (1, 1), (-1, 1), (2, 1), (1, 2)))
+        self.field = self.pick("aaab")
 
     def element(self, is_target=False):
         if self.direction:
@@ -65,6 +66,7 @@ class _Sweep:
 
     def value(self, *others):
         terms = [*others, self.element(), f"3 * {self.element()}", self.pick(("i", "2 * j", "1"))]
+        terms += [] if self.direction else [f"{self.field}(i - 1, j)", "a(i, j - 1)"]
         return f"modulo({' + '.join(terms)}, 97)"
 
     def statement(self, *others):
@@ -98,7 +100,7 @@ class _Sweep:
         span = self.pick(("1, m",) * 5 + ("m, 1, -1", "2, m, 2", "1, min(m, n)"))
         pieces = "\n".join(self.piece() for _ in range(self.pick((1, 1, 1, 2, 2, 3))))
         nest = f"do j = {span}\n{pieces}\nend do"
-        return f"do k = 1, p\n{nest}\nend do" if self.chance(0.2) else nest
+        return f"do k = 1, p\n{nest}\nend do" if self.chance(0.15) else nest
 
 
 def sweeps_program(seed, numbers):

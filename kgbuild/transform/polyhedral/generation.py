@@ -50,7 +50,9 @@ def _folded(name: str) -> Callable[..., Expr]:
     return lambda *args: combine(name, map(_truth, args) if is_logical else args)
 
 
-_KINDS = isl.ast_expr_op_type
+# The stubs of islpy lack the names that are Python's keywords.
+_KINDS: Any = isl.ast_expr_op_type
+_NODES: Any = isl.ast_node_type
 _OPERATIONS: dict[Any, Callable[..., Expr]] = {
     **{
         getattr(_KINDS, name): _folded(name)
@@ -85,19 +87,18 @@ class _Writer:
         return _OPERATIONS[expr.get_op_type()](*map(self.expression, _operands(expr)))
 
     def code(self, node: Any) -> Body:
-        kinds = isl.ast_node_type
         match node.get_type():
-            case kinds.block:
+            case _NODES.block:
                 children = node.block_get_children()
                 parts = (children.get_at(n) for n in range(children.n_ast_node()))
                 return tuple(stmt for part in parts for stmt in self.code(part))
-            case kinds.if_:
+            case _NODES.if_:
                 condition = _truth(self.expression(node.if_get_cond()))
                 otherwise = self.code(node.if_get_else_node()) if node.if_has_else_node() else ()
                 return (If(condition, self.code(node.if_get_then_node()), otherwise),)
-            case kinds.for_:
+            case _NODES.for_:
                 return self.loop(node)
-            case kinds.user:
+            case _NODES.user:
                 name, *point = _operands(node.user_get_expr())
                 statement = self.statements[name.get_id().get_name()]
                 pairs = zip(statement.axes, point, strict=True)

@@ -27,7 +27,7 @@ class Phase:
 
     @property
     def place(self) -> IslMap:
-        parts = [self.front] * (self.front is not None) + list(self.axes)
+        parts = self.axes if self.front is None else (self.front, *self.axes)
         start = isl.UnionMap.from_domain(self.points)
         return reduce(lambda a, b: a.flat_range_product(b), parts, start)
 
