@@ -30,6 +30,13 @@ typedef struct {
     int registers, local_bytes; /* of a thread; 0 if unknown */
 } kg_kernel_facts;
 
+/* A run whose launches lose little by starting only with later work. */
+typedef struct {
+    const kg_unit *unit;
+    const kg_range *ranges;
+    size_t range_count;
+} kg_short_run;
+
 /* Null for success, else what went wrong, valid until the next call. */
 typedef const char *kg_error;
 
@@ -47,9 +54,8 @@ typedef struct {
     kg_error (*find_kernel)(void *module, const char *name, void **kernel);
     kg_error (*launch)(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
     kg_error (*wait)(void);
-    /* Optional: whether the next launches lose little by starting only with later work.
-     * If not, any that are waiting for some start now. */
-    void (*expect_short_kernels)(bool are_short);
+    /* Optional, before a run's launches. With null, any that are waiting for later work start. */
+    void (*expect_short_kernels)(const kg_short_run *run);
 
     /* For the code cache, which does without them where they fail. The text names all that a binary
      * depends on besides its code. Making one loads it too; the caller frees it in any case. */

@@ -103,7 +103,8 @@ static struct {
     GRAPH_FUNCTIONS(FIELD)
     LINKING_FUNCTIONS(FIELD)
 } api;
-static bool can_profile, has_graphs, can_link, expects_short_kernels;
+static bool can_profile, has_graphs, can_link;
+static kg_short_run short_run; /* without a unit while launches are not to be held */
 
 static int device;
 static void *context, *stream;
@@ -328,8 +329,9 @@ static const kg_queue queue = {launch_now, record, replay};
         TRY_IN_CONTEXT(__VA_ARGS__);                                                               \
     } while (0)
 
-static void expect_short_kernels(bool are_short) {
-    if (!(expects_short_kernels = are_short))
+static void expect_short_kernels(const kg_short_run *run) {
+    short_run = run ? *run : (kg_short_run){0};
+    if (!run)
         kg_sequences_flush(&queue); /* the next call meets any error again */
 }
 
@@ -346,7 +348,8 @@ static kg_error launch(const kg_kernel *kernel, const int64_t blocks[3],
         facts.blocks[along] = (unsigned)blocks[along];
         facts.threads[along] = (unsigned)threads[along];
     }
-    return kg_sequences_launch(&queue, &facts, has_graphs && expects_short_kernels && !has_sizes);
+    bool may_hold = has_graphs && short_run.unit && !has_sizes;
+    return kg_sequences_launch(&queue, &facts, kernel, may_hold ? &short_run : NULL);
 }
 
 static kg_error wait_for_queue(void) {

@@ -185,7 +185,7 @@ void kg_device_compile_in_background(const kg_unit *unit) {
     if (unit->state)
         return;
     if (backend->expect_short_kernels) /* a launch would have to wait for the compiler */
-        backend->expect_short_kernels(false);
+        backend->expect_short_kernels(NULL);
     kg_warm_up_compile(backend, unit);
 }
 
@@ -238,12 +238,12 @@ void *kg_device_kernel_of(kg_side_job *job, const char *name) {
 
 static bool expects_short_kernels;
 
-void kg_device_expect(const kg_cost *cost) {
+void kg_device_expect(const kg_cost *cost, kg_short_run run) {
     expects_short_kernels = cost->operations < SHORT_OPERATIONS * cost->launches &&
                             cost->span < SHORT_SPAN * cost->launches;
+    bool may_hold = expects_short_kernels && kg_settings.joins && !kg_nvtx_is_attached();
     if (backend->expect_short_kernels)
-        backend->expect_short_kernels(kg_settings.joins && !kg_nvtx_is_attached() &&
-                                      expects_short_kernels);
+        backend->expect_short_kernels(may_hold ? &run : NULL);
 }
 
 bool kg_device_expects_short_kernels(void) { return expects_short_kernels; }

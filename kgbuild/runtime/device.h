@@ -35,7 +35,7 @@ void kg_device_compile_in_background(const kg_unit *unit);
 /* An error concerns only this site, unless a failure was recorded too. */
 kg_error kg_device_load(kg_site *site);
 /* Before the launches of a run. */
-void kg_device_expect(const kg_cost *cost);
+void kg_device_expect(const kg_cost *cost, kg_short_run run);
 bool kg_device_expects_short_kernels(void);
 bool kg_device_launch(const kg_kernel *kernel, const int64_t blocks[3], const uint64_t *arguments);
 bool kg_device_wait(void);

@@ -138,7 +138,8 @@ static bool begin_on_device(kg_site *site, const kg_work *work) {
     current.record = site->state;
     current.launches = 0;
     current.operations = work->cost.operations;
-    kg_device_expect(&work->cost);
+    kg_device_expect(&work->cost,
+                     (kg_short_run){site->unit, binding->ranges, binding->range_count});
     current.is_followed = site->flags & KG_SITE_FOLLOWED;
     if (current.is_followed)
         kg_site_expect_leftovers(site);

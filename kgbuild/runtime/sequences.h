@@ -5,7 +5,7 @@
 
 #include "backend.h"
 
-enum { KG_LONGEST_SEQUENCE = 16 }; /* the device works on one while the host gathers the next */
+enum { KG_LONGEST_SEQUENCE = 24 }; /* the device works on one while the host gathers the next */
 
 typedef struct {
     void *function;
@@ -20,8 +20,9 @@ typedef struct {
     kg_error (*replay)(void *graph);
 } kg_queue;
 
-/* Queues the launch, or holds it. Unless `may_hold`, it is queued before this returns. */
-kg_error kg_sequences_launch(const kg_queue *queue, const kg_launch_facts *launch, bool may_hold);
+/* Queues the launch, or holds it. Without `run`, it is queued before this returns. */
+kg_error kg_sequences_launch(const kg_queue *queue, const kg_launch_facts *launch,
+                             const kg_kernel *kernel, const kg_short_run *run);
 /* Must come before all other work on the queue, and allocates nothing. Once a held launch has
  * been lost, it always fails. */
 kg_error kg_sequences_flush(const kg_queue *queue);

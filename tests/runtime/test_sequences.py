@@ -27,7 +27,7 @@ def test_graphs_keep_the_order_of_all_work(program, scenario):
 def test_a_steady_step_is_a_few_graphs(fake):
     short, long = (Counter(driver_calls(fake, "recurring_steps", n, profile="")) for n in (50, 60))
     added = long - short
-    assert added["cuGraphLaunch"] == 30
+    assert added["cuGraphLaunch"] == 20
     assert added["cuLaunchKernel"] == added["cuGraphCreate"] == 0
 
 

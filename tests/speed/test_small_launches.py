@@ -37,3 +37,28 @@ def test_recurring_launches_give_the_hosts_results(port):
     result = port(MODEL, env={"KERNELGEN_VERBOSE": "1"})
     for target, run in result.runs.items():
         assert ("queued as graphs" in run.stderr) == (target == "cuda")
+
+
+def test_merged_launches_give_the_hosts_results(port):
+    """Each fill reads corners that the one before it wrote, and `edge` reads both."""
+    halos = """
+subroutine wrap_both(n, f, g, edges)
+  integer :: f(0:n + 1, 0:n + 1), g(0:n + 1, 0:n + 1), edges(0:n + 1, 0:n + 1)
+  call wrap(n, f)
+  call wrap(n, g)
+  call edge(n, f, edges)
+  call wrap(n, edges)
+  call edge(n, edges, f)
+end subroutine
+subroutine edge(n, f, g)
+  integer :: f(0:n + 1, 0:n + 1), g(0:n + 1, 0:n + 1)
+  g(n, :) = mod(f(:, n + 1) + f(0, n + 1:0:-1), 911) ! device
+end subroutine
+"""
+    model = MODEL.replace("call wrap(n, u)", "call wrap_both(n, u, v, w)")
+    model = model.replace("v(:, :)", "v(:, :), w(:, :)").replace("v = u", "v = u; w = u")
+    model = model.replace("n = 70", "n = 200").replace("merge(istep, 0, mod(istep, 9) == k)", "0")
+    result = port(halos + model, env={"KERNELGEN_VERBOSE": "1", "KERNELGEN_TRIALS": "all"})
+    for target, run in result.runs.items():
+        assert ("merged a graph" in run.stderr) == (target == "cuda")
+        assert "rejected" not in run.stderr

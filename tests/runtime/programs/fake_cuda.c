@@ -6,6 +6,7 @@
  * FAKE_CUDA_BYTES     how much memory is free
  * FAKE_CUDA_OPEN_MS   how long it takes to make a context
  * FAKE_CUDA_JIT_MS    how long it takes to load a large module, once a file `released` exists
+ * FAKE_CUDA_REJECTS_MERGED  whether the PTX of a merged kernel fails to compile
  * FAKE_CUDA_SHOWS_LAUNCHES  whether to print the sizes of each
  * FAKE_CUDA_KERNEL_MS how long it takes to queue a kernel */
 #include "failures.h"
@@ -14,6 +15,7 @@
 #include <stdint.h>
 #include <unistd.h>
 
+enum { ELF_HEADER = 64 };
 enum { OUT_OF_MEMORY = 2, UNKNOWN_ERROR = 999, QUEUE_LENGTH = 512, HEADER = 256 };
 
 #define API(name, parameters, ...)                                                                 \
@@ -110,12 +112,47 @@ typedef struct {
     task nodes[64];
 } graph;
 
+static void *kernel_named(const char *name) {
+    return !strcmp(name, "sum") ? sum : !strcmp(name, "report") ? report : affine;
+}
+
+/* A kernel that the runtime has merged, as the comments in its code describe it. */
+typedef struct {
+    int count, lanes[32];
+    void *kernels[32];
+} merged_kernel;
+
+static void *module_of(const char *code) {
+    merged_kernel *merged = NULL;
+    char name[64];
+    code += strncmp(code, "\177ELF", 4) ? 0 : ELF_HEADER;
+    while ((code = strstr(code, "// lane "))) {
+        merged = merged ? merged : calloc(1, sizeof *merged);
+        sscanf(code++, "// lane %d: %63s", &merged->lanes[merged->count], name);
+        merged->kernels[merged->count++] = kernel_named(name);
+    }
+    return merged ? (void *)merged : &queue;
+}
+
+/* The last lane runs first, so that a dependence between lanes shows. */
+static void add_lanes(graph *plan, const merged_kernel *merged, void **arguments) {
+    for (int lane = merged->lanes[merged->count - 1]; lane >= 0; lane--) {
+        void **own = arguments;
+        for (int part = 0; part < merged->count; own += merged->kernels[part++] == affine ? 8 : 5)
+            if (merged->lanes[part] == lane)
+                plan->nodes[plan->count++] = kernel_task(merged->kernels[part], own);
+    }
+}
+
 /* Only a chain is understood. */
 static void add_node(task **node, graph *plan, task **before, size_t count, const kernel_node *n) {
     if (count != (plan->count > 0) || (count && *before != &plan->nodes[plan->count - 1]))
         abort();
-    *node = &plan->nodes[plan->count++];
-    **node = kernel_task(n->kernel, n->arguments);
+    if (n->kernel == affine || n->kernel == sum || n->kernel == report)
+        plan->nodes[plan->count++] = kernel_task(n->kernel, n->arguments);
+    else
+        add_lanes(plan, n->kernel, n->arguments);
+    *node = &plan->nodes[plan->count - 1];
 }
 
 typedef struct {
@@ -173,6 +210,8 @@ static int compile(const char *code) {
         int architecture = (unsigned char)code[code[8] < 8 ? 48 : 49];
         return architecture == setting("FAKE_CUDA_ARCHITECTURE", 0) ? 0 : UNKNOWN_ERROR;
     }
+    if (getenv("FAKE_CUDA_REJECTS_MERGED") && strstr(code, "kg_merged"))
+        return UNKNOWN_ERROR;
     if (!getenv("FAKE_CUDA_JIT_MS") || strlen(code) < 100000)
         return 0;
     is_compiling = 1;
@@ -187,7 +226,7 @@ static int compile(const char *code) {
 }
 
 /* What it links is an ELF header for its architecture, and the PTX. */
-enum { ELF_HEADER = 64, INPUT_PTX = 1, GENERATE_LINE_INFO = 13 };
+enum { INPUT_PTX = 1, GENERATE_LINE_INFO = 13 };
 
 typedef struct {
     char *cubin;
@@ -247,7 +286,7 @@ API(cuCtxGetCurrent, (void **result), *result = current)
 API(cuCtxSetCurrent, (void *chosen), current = chosen)
 API(cuStreamCreate, (void **result, unsigned flags), *result = &stream)
 API(cuStreamSynchronize, (void *s), drain())
-API(cuModuleLoadDataEx, (void **module, const char *code), *module = (void *)code;
+API(cuModuleLoadDataEx, (void **module, const char *code), *module = module_of(code);
     return compile(code))
 API(cuDriverGetVersion, (int *version), *version = (int)setting("FAKE_CUDA_VERSION", 13000))
 API(cuLinkCreate_v2, (unsigned count, int *options, void **values, linker **state),
@@ -259,7 +298,7 @@ API(cuLinkComplete, (linker * state, void **cubin, size_t *bytes), *cubin = stat
     *bytes = state->bytes)
 API(cuLinkDestroy, (linker * state), free(state->cubin); free(state))
 API(cuModuleGetFunction, (void **kernel, void *module, const char *name),
-    *kernel = !strcmp(name, "sum") ? sum : !strcmp(name, "report") ? report : affine)
+    *kernel = !strcmp(name, "kg_merged") ? module : kernel_named(name))
 API(cuLaunchKernel,
     (void *kernel, int x, int y, int z, int tx, int ty, int tz, int shared, void *s, void **values),
     if (current != &context) abort();
