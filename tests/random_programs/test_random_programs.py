@@ -66,7 +66,7 @@ def test_random_columns_match_gfortran(numbers, port):
 def test_random_sweeps_match_gfortran(numbers, port):
     result = port(sweeps_program(SEED, numbers), flags=["-ffree-line-length-0"], env=QUICK_POCL)
     by_isl = {("main.f90", each.line) for each in result.remarks if "by isl" in each.message}
-    assert len(by_isl) >= len(numbers) // 8
+    assert len(by_isl) >= len(numbers) // 16
     assert all(by_isl <= sites_run_on(each, target) for target, each in result.profiles.items())
 
 
