@@ -10,10 +10,10 @@ from itertools import groupby
 from kgbuild.analysis import effects
 from kgbuild.analysis.effects import Live
 from kgbuild.analysis.interleaving import may_interleave
-from kgbuild.analysis.linear import constant_difference, constant_trips, tidy
+from kgbuild.analysis.linear import constant_difference, tidy
 from kgbuild.codegen.cost import own_cost
 from kgbuild.codegen.holding import MOST_HELD_LOADS
-from kgbuild.codegen.prefetch import is_tiny
+from kgbuild.codegen.prefetch import few_turns, is_tiny
 from kgbuild.ir.build import add
 from kgbuild.ir.nodes import Array, Block, Body, Expr, For, If, Load, Repeat, Stmt
 from kgbuild.ir.walk import loops, map_bodies, rewrite_accesses, statements, substitute_body
@@ -82,14 +82,8 @@ class _Joiner:
 
     def turned_inside_out(self, loop: For, live: Live) -> _Piece | None:
         """A few turns around a pass, as over a handful of species, become one pass."""
-        trips = constant_trips(loop.lower, loop.upper)
-        if (
-            loop.step
-            or not trips
-            or not is_tiny(loop)
-            or not effects.is_invariant(loop.lower, effects.assigned(loop.body))
-            or any(isinstance(stmt, Block) for stmt in statements(loop.body))
-        ):
+        trips = few_turns(loop)
+        if not trips or any(isinstance(stmt, Block) for stmt in statements(loop.body)):
             return None
         whole = None
         for turn in range(trips):

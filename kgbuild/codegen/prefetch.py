@@ -115,11 +115,16 @@ def _copies(loop: For, first: Expr, count: int) -> Body:
     return tuple(s for each in counts for s in substitute_body(loop.body, {loop.counter: each}))
 
 
+def few_turns(loop: For) -> int | None:
+    """How many, where each could be written out with its own value of the counter."""
+    is_fixed = effects.is_invariant(loop.lower, effects.assigned(loop.body))
+    is_plain = is_fixed and not loop.step and is_tiny(loop)
+    return constant_trips(loop.lower, loop.upper) if is_plain else None
+
+
 def unrolled_if_tiny(stmt: Stmt) -> Body:
-    if isinstance(stmt, For) and not stmt.step and is_tiny(stmt) and _can_be_copied(stmt):
-        trips = constant_trips(stmt.lower, stmt.upper)
-        if trips is not None and effects.is_invariant(stmt.lower, effects.assigned(stmt.body)):
-            return _copies(stmt, stmt.lower, trips)
+    if isinstance(stmt, For) and (turns := few_turns(stmt)) is not None and _can_be_copied(stmt):
+        return _copies(stmt, stmt.lower, turns)
     return (stmt,)
 
 

@@ -5,9 +5,6 @@ import re
 from kgbuild.frontend.fortran.intrinsics.table import INTRINSICS
 from kgbuild.frontend.fortran.keywords import split_assignment
 from kgbuild.frontend.fortran.naming import called_names
-from kgbuild.frontend.fortran.planned_shapes import (
-    planned_shapes,
-)
 from kgbuild.frontend.fortran.procedures import Procedure
 from kgbuild.frontend.fortran.sites import Site
 from kgbuild.frontend.fortran.text import (
@@ -70,7 +67,9 @@ def intrinsics_in(size: str, site: Site) -> set[str]:
     return (site.lowered.host.intrinsics & names_in(size)) | from_bounds
 
 
-def is_known_early(size: str, site: Site, rest: list[Node], procedure: Procedure) -> bool:
+def is_known_early(
+    size: str, site: Site, rest: list[Node], procedure: Procedure, allocates: bool
+) -> bool:
     """Whether the size can be worked out before `rest`, which holds the site."""
     values = _SHAPE_INQUIRY.sub("", size)
     own = intrinsics_in(size, site) | {"kind"}
@@ -80,7 +79,7 @@ def is_known_early(size: str, site: Site, rest: list[Node], procedure: Procedure
         for each in symbols
     )
     # The first statement uses all that its size names, but a later ALLOCATE may name more.
-    is_first = site.lowered.nodes[0] is rest[0] and not planned_shapes(procedure)
+    is_first = site.lowered.nodes[0] is rest[0] and not allocates
     holder = next((n for n, node in enumerate(rest) if place_of(site) in walk([node])), len(rest))
     changed = _assigned(rest) | _lent_to_functions(rest[: holder + 1], procedure)
     return (is_safe or is_first) and changed.isdisjoint(names_in(values))

@@ -31,9 +31,7 @@ from kgbuild.frontend.fortran.reader import Statement
 from kgbuild.frontend.fortran.rewrite import Editor
 from kgbuild.frontend.fortran.sites import Site
 from kgbuild.frontend.fortran.symbols import Symbol
-from kgbuild.frontend.fortran.text import (
-    NAME,
-)
+from kgbuild.frontend.fortran.text import NAME
 from kgbuild.frontend.fortran.tree import walk
 
 _PORTED, _FAR = "kgq_ported", "kgq_far"
@@ -133,7 +131,9 @@ class Twins:
         first = self.positions[unit.body[0].first] - 1
         last = self.positions[unit.body[-1].first]
         is_decided_early = all(
-            gate.size and not site.is_waiting and is_known_early(gate.size, site, rest, procedure)
+            gate.size
+            and not site.is_waiting
+            and is_known_early(gate.size, site, rest, procedure, bool(shapes))
             for site, gate in own.items()
         )
         is_hidden = not _intrinsics(own).isdisjoint(
