@@ -19,6 +19,8 @@ from kgbuild.ir.walk import has_load, loops
 
 IslMap = Any  # a union, over statements
 
+_DEEPEST = 4  # isl's time grows steeply with the depth, and not all of it counts as operations
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -51,6 +53,7 @@ class AffineNest:
         self.changing = effects.assigned(body)
         self.model = Model(self.changing, set(effects.stored(body)), inputs)
         self.statements = list(self._statements(body, (), ()))
+        self.points = {each: self._points(each) for each in self.statements}
         self.accesses = {each: collect(each.body, each.axes) for each in self.statements}
 
     def _stands_alone(self, body: Body, axes: tuple[Axis, ...]) -> bool:
@@ -62,7 +65,8 @@ class AffineNest:
             return False
         inner = (*axes, axis_of(loop))
         return (
-            not has_load(loop.lower, loop.upper)
+            len(inner) <= _DEEPEST
+            and not has_load(loop.lower, loop.upper)
             and not _Execution(self.model, "i").follow(inner)
             and self._stands_alone(loop.body, inner)
         )
@@ -82,7 +86,7 @@ class AffineNest:
             elif effects.stored(part):
                 yield Statement("S" + "_".join(map(str, own)), axes, part, own)
 
-    def points(self, statement: Statement) -> IslSet:
+    def _points(self, statement: Statement) -> IslSet:
         run = _Execution(self.model, "i")
         run.follow(statement.axes)
         points = self.model.make_set(run.names, [], run.constraints)
@@ -95,7 +99,7 @@ class AffineNest:
             steps = [f"{place}, i{n}" for n, place in enumerate(each.places[:-1])]
             steps += [str(each.places[-1]), *["0, 0"] * (depth - len(each.axes))]
             order = isl.UnionMap(f"{{ {each.point} -> [{', '.join(steps)}] }}")
-            return order.intersect_domain(self.points(each))
+            return order.intersect_domain(self.points[each])
 
         return union(map(time, self.statements))
 

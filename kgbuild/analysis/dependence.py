@@ -24,7 +24,7 @@ from kgbuild.analysis.polyhedra import (
 )
 from kgbuild.ir.build import all_of, op, sub
 from kgbuild.ir.nodes import TRUE, Array, Axis, Body, Expr, For, If, Op, Var
-from kgbuild.ir.walk import loops, variables
+from kgbuild.ir.walk import loops, substitute, variables
 
 # A condition that leaves only shorter loops than this is not worth a kernel.
 _USEFUL_TRIPS = 8
@@ -223,12 +223,22 @@ class LoopDependences:
             self._useful[len(self.model.parameters)] = useful
         return useful
 
+    def _sides_of_triangle(self, length: Expr) -> list[Expr]:
+        """An inner loop's length in the first and last iteration, if it changes steadily."""
+        loop = self.loop
+        sides = [substitute(length, {loop.counter: end}) for end in (loop.lower, loop.upper)]
+        is_known = all(map(self.model.is_known_at_launch, sides))
+        return sides if is_known and loop.counter in linear(length).terms else []
+
     def _values_making_long(self, ranges: list[Axis | For]) -> IslSet:
         instance, facts = Instance(self.model, "u"), []
         for each in ranges:
             length = linear(sub(each.upper, each.lower))
             if length.terms and self.model.is_known_at_launch(length.to_expr()):
                 facts.append(f"{instance.value(length.to_expr())} >= {_USEFUL_TRIPS - 1}")
+            elif each is not self.loop and (sides := self._sides_of_triangle(length.to_expr())):
+                long = (f"{instance.value(side)} >= {_USEFUL_TRIPS - 1}" for side in sides)
+                facts.append(" or ".join(long))
         # A length that moves with outer counters, as a block's does, is useful if it is ever long.
         if variables(self.loop.lower, self.loop.upper) & {a.counter for a in self.context.axes}:
             instance.follow(self.context.axes)

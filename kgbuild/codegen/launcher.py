@@ -15,6 +15,7 @@ from kgbuild.codegen.abi import (
     SHORT_OFFSET_BYTES,
     SITE_CHECKS_FLOATS,
     SITE_ENSEMBLE,
+    SITE_FOR_DEVICES,
     RangeField,
     Refused,
     to_word,
@@ -273,6 +274,7 @@ def compile_site(name: str, plan: Plan, signature: Signature) -> CompiledSite:
         tuple(builder.kernels.functions),
         describer.site_flags
         | SITE_CHECKS_FLOATS * plan.checks_floats
+        | SITE_FOR_DEVICES * plan.is_for_devices
         | SITE_ENSEMBLE * bool(plan.batch),
         describer.rows(),
         tuple(builder.kernels.cpu_kernels),

@@ -55,6 +55,7 @@ class Variant:
     condition: Expr = TRUE
     # Where skewed or chunked loops hide which elements they use: the code as it was before.
     serial: Body = ()
+    is_by_isl: bool = False
 
     @property
     def has_threads(self) -> bool:
@@ -84,13 +85,13 @@ class Plan:
     batch: Batch | None = None
     checks_floats: bool = False
     may_fuse: bool = False  # multiplications with additions, in tiles
+    is_for_devices: bool = False  # a processor does better with the sites inside it
 
 
 @dataclass(frozen=True)
 class Planned:
     plan: Plan
     obstacles: dict[int, tuple[Verdict, str]]  # why the loop on a line is serial
-    is_by_isl: bool = False
 
     @property
     def is_parallel(self) -> bool:
@@ -107,7 +108,7 @@ class Planned:
         """Whether it can fail for reasons that would not stop the loops inside it."""
         large = (a for a in self.arrays if a.dims[1:] and not a.name.startswith(PARTIAL_SUMS))
         needs_memory = any(array.space is Space.SCRATCH for array in large)
-        return needs_memory or self.plan.variants[-1].condition != TRUE
+        return needs_memory or self.plan.is_for_devices or self.plan.variants[-1].condition != TRUE
 
 
 @dataclass(frozen=True)

@@ -97,9 +97,13 @@ def for_site(planned: Planned, line: int, inlined: tuple[str, ...] = ()) -> tupl
     variant = planned.plan.variants[0]
     notes = _how(kernels(variant.body)) + _inlining(inlined)
     if found := planned.obstacles.get(line):
-        how = "rescheduled by isl" if planned.is_by_isl else "reordered or split"
+        how = "rescheduled by isl" if variant.is_by_isl else "reordered or split"
         notes.append(f"the loop was {how}, as {found[1]}")
-    if variant.condition != TRUE:
+    if planned.plan.is_for_devices:
+        notes.append("a processor runs the loops inside it as kernels instead")
+    if not variant.is_by_isl and planned.plan.variants[-1].is_by_isl:
+        notes.append("rescheduled by isl for values that make its iterations depend on each other")
+    elif variant.condition != TRUE:
         notes.append(
             "its iterations are independent for some values only, which is checked at launch"
         )
@@ -107,7 +111,7 @@ def for_site(planned: Planned, line: int, inlined: tuple[str, ...] = ()) -> tupl
 
 
 def for_inner_loop(planned: Planned, line: int, site_line: int) -> tuple[Verdict, str]:
-    found = None if planned.is_by_isl else planned.obstacles.get(line)
+    found = None if planned.plan.variants[0].is_by_isl else planned.obstacles.get(line)
     serial = f", serially, as {found[1]}" if found else ""
     return Verdict.PART_OF_SITE, part_of(site_line) + serial
 

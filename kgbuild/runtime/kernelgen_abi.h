@@ -69,7 +69,7 @@ enum {
      * code goes on to ask for each of them. */
     KG_SITE_JOINED = 2048,
     KG_SITE_MEMBER = 4096,
-    /* It has no code for the CPU target, where its members do better. */
+    /* It has no code for the CPU target, where its members or the sites in it do better. */
     KG_SITE_FOR_DEVICES = 8192
 };
 

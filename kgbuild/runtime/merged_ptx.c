@@ -5,11 +5,16 @@
 
 #include <stdlib.h>
 
-enum { LONGEST_PART = 32000 };
+enum { LONGEST_PART = 16000 };
 #define ENTRY "\n.visible .entry "
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$%."
 
-static size_t word_length(const char *at) { return strspn(at, WORD_CHARACTERS); }
+static size_t word_length(const char *word) {
+    const char *at = word;
+    while ((*at >= '0' && *at <= '9') || ((*at | ' ') >= 'a' && (*at | ' ') <= 'z') || *at == '_' ||
+           *at == '.' || *at == '%' || *at == '$')
+        at++;
+    return (size_t)(at - word);
+}
 
 static bool is_word(const char *at, const char *word) {
     return word_length(at) == strlen(word) && kg_starts_with(at, word);
@@ -77,7 +82,7 @@ static void write_body(kg_text *out, const char *part, size_t number, bool share
             kg_text_print(out, "ld.global"); /* the other is for what no thread stores to */
             next = at + strlen(cached_load);
         } else {
-            if (at[-1] == '[' && is_parameter(at, part))
+            if (at[-1] == '[' && *at != '%' && is_parameter(at, part))
                 kg_text_print(out, "kg%zu_", number);
             kg_text_append(out, at, next);
         }
@@ -100,7 +105,7 @@ static void write_launch(kg_text *out, const kg_merged_launch *each, size_t numb
     kg_text_print(out, "\n$kg_done%zu:\n", number);
 }
 
-char *kg_merged_ptx(const kg_merged_launch *launches, size_t count, unsigned *blocks) {
+char *kg_merged_ptx(const kg_merged_launch *launches, size_t count) {
     kg_text out = {0};
     kg_text_print(&out, ".version 7.0\n.target sm_70\n.address_size 64\n" ENTRY KG_MERGED_NAME "(");
     for (size_t number = 0; number < count; number++) {
@@ -114,16 +119,16 @@ char *kg_merged_ptx(const kg_merged_launch *launches, size_t count, unsigned *bl
                   ".reg .b32 %%kg_blocks_x, %%kg_blocks_y, %%kg_blocks_z;\n"
                   "mov.u32 %%kg_thread, %%tid.x;\nmov.u32 %%kg_block, %%ctaid.x;\n",
                   KG_BLOCK_THREADS);
-    unsigned first = *blocks = 0;
+    unsigned first = 0, end = 0;
     for (size_t number = 0; number < count; number++) {
         const kg_merged_launch *each = &launches[number];
         bool goes_on = number && each[-1].lane == each->lane;
         if (goes_on) {
             kg_text_print(&out, "barrier.sync 0;\n");
         } else {
-            first = *blocks;
-            *blocks += each->blocks[0] * each->blocks[1] * each->blocks[2];
-            kg_text_print(&out, "setp.ge.u32 %%kg_skips, %%kg_block, %u;\n", *blocks);
+            first = end;
+            end += each->blocks[0] * each->blocks[1] * each->blocks[2];
+            kg_text_print(&out, "setp.ge.u32 %%kg_skips, %%kg_block, %u;\n", end);
             kg_text_print(&out, "@%%kg_skips bra $kg_after%zu;\n", each->lane);
         }
         bool ends = number + 1 == count || each[1].lane != each->lane;

@@ -14,12 +14,11 @@ char *kg_ptx_part(const char *code, const char *name);
  * runs them in turn. */
 typedef struct {
     const char *part;
-    const unsigned *blocks; /* along x, y and z */
-    unsigned threads;
+    unsigned blocks[3], threads;
     size_t lane;
 } kg_merged_launch;
 
 /* The launches are in the order of their lanes. The kernel takes the arguments of each in turn. */
-char *kg_merged_ptx(const kg_merged_launch *launches, size_t count, unsigned *blocks);
+char *kg_merged_ptx(const kg_merged_launch *launches, size_t count);
 
 #endif

@@ -2,14 +2,19 @@
 
 #include "device.h"
 #include "merged_ptx.h"
+#include "stopwatch.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_THIN_BLOCKS = 64,
     MOST_KERNELS = 64 /* their modules are never unloaded */
 };
+/* Seconds. */
+#define COMPILING_AT_LEAST 10e-3
+#define COMPILING_A_BYTE 2.5e-6
+
+static int64_t first_described;
 
 struct kg_mergeable {
     const kg_launch_facts *launch;
@@ -63,6 +68,7 @@ const kg_mergeable *kg_merging_describe(const kg_launch_facts *launch, const kg_
     const char *part = is_wanted && kg_launch_is_thin(launch) ? part_of(kernel, run->unit) : NULL;
     if (!part || !launch->count)
         return NULL;
+    first_described = first_described ? first_described : kg_nanoseconds();
     kg_mergeable *found = kg_new(sizeof *found + launch->count * sizeof *found->buffers);
     *found = (kg_mergeable){launch, part, 0};
     for (size_t slot = 0; slot < launch->count; slot++) {
@@ -104,26 +110,38 @@ static size_t lay_out(const kg_mergeable *const *launches, size_t count, size_t 
     return taken;
 }
 
-/* False while it is being compiled. The function is null where it cannot be had. */
-static bool find_kernel(const char *code, void **function) {
+/* An exit or a fork waits for the compiler. So the program first runs for ten times as long. */
+static bool has_earned(const kg_merged_launch *parts, size_t count) {
+    double seconds = COMPILING_AT_LEAST;
+    for (size_t index = 0; index < count; index++)
+        seconds += COMPILING_A_BYTE * (double)strlen(parts[index].part);
+    return 1e-9 * (double)(kg_nanoseconds() - first_described) > 10 * seconds;
+}
+
+/* False until it has been compiled. The function is null where it cannot be had. */
+static bool find_kernel(const kg_merged_launch *parts, size_t count, void **function) {
     static struct made_kernel {
-        char *code;
+        kg_merged_launch *parts;
+        size_t count;
         kg_side_job job;
         void *function;
     } kernels[MOST_KERNELS];
     struct made_kernel *each = kernels;
-    while (each < kernels + MOST_KERNELS && each->code && strcmp(each->code, code))
+    size_t bytes = count * sizeof *parts;
+    while (each < kernels + MOST_KERNELS && each->count &&
+           (each->count != count || memcmp(each->parts, parts, bytes)))
         each++;
     bool must_wait = kg_settings.trials == KG_TRY_ALL;
     *function = NULL;
     if (each == kernels + MOST_KERNELS ||
-        (!each->code && !must_wait && !kg_device_can_compile_aside()))
+        (!each->count && !must_wait && !kg_device_can_compile_aside()))
         return true;
-    if (!each->code) {
-        if (!must_wait && kg_warm_up_has_side_job())
+    if (!each->count) {
+        if (!must_wait && (kg_warm_up_has_side_job() || !has_earned(parts, count)))
             return false;
-        each->code = kg_copy_text(code);
-        each->job.code = kg_copy_text(code);
+        each->parts = memcpy(kg_new(bytes), parts, bytes);
+        each->count = count;
+        each->job.code = kg_merged_ptx(parts, count);
         if (must_wait)
             kg_device_compile_now(&each->job);
         else if (!kg_device_compile_aside(&each->job))
@@ -140,22 +158,20 @@ static bool find_kernel(const char *code, void **function) {
 static bool merge_group(const kg_mergeable *const *launches, const size_t *lanes, size_t count,
                         kg_launch_facts *made, uint64_t *arguments) {
     kg_merged_launch parts[KG_LONGEST_SEQUENCE], *part = parts;
-    *made = (kg_launch_facts){NULL, {1, 1, 1}, {KG_BLOCK_THREADS, 1, 1}, 0, arguments};
+    *made = (kg_launch_facts){NULL, {0, 1, 1}, {KG_BLOCK_THREADS, 1, 1}, 0, arguments};
     for (size_t lane = 0; lane < count; lane++) {
         for (size_t index = lane; index < count; index++) {
             const kg_launch_facts *each = launches[index]->launch;
             if (lanes[index] != lane)
                 continue;
-            *part++ =
-                (kg_merged_launch){launches[index]->part, each->blocks, each->threads[0], lane};
+            *part = (kg_merged_launch){launches[index]->part, {0}, each->threads[0], lane};
+            memcpy(part++->blocks, each->blocks, sizeof each->blocks);
+            made->blocks[0] += index == lane ? (unsigned)block_count(each) : 0;
             memcpy(arguments + made->count, each->arguments, each->count * sizeof *arguments);
             made->count += each->count;
         }
     }
-    char *code = kg_merged_ptx(parts, count, &made->blocks[0]);
-    bool is_settled = find_kernel(code, &made->function);
-    free(code);
-    return is_settled;
+    return find_kernel(parts, count, &made->function);
 }
 
 bool kg_merge(const kg_launch_facts *const *launches, const kg_mergeable *const *descriptions,

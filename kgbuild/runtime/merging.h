@@ -22,7 +22,7 @@ typedef struct {
     uint64_t arguments[KG_LONGEST_SEQUENCE / 2 * KG_MOST_MERGED_ARGUMENTS];
 } kg_merged;
 
-/* With the lock held. Gives the launches that do the same; false while kernels are being made. */
+/* With the lock held. Gives the launches that do the same; false until its kernels are made. */
 bool kg_merge(const kg_launch_facts *const *launches, const kg_mergeable *const *descriptions,
               size_t count, kg_merged *merged);
 

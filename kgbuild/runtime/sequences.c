@@ -8,8 +8,7 @@
 
 /* A graph takes about as long to make as a few replays save. */
 enum { SIGHTINGS_TO_HOLD = 8, SIGHTINGS_TO_RECORD = 8, SHORTEST_SEQUENCE = 3 };
-/* Merging takes a compiler's time, if mostly that of another thread. */
-enum { REPLAYS_TO_MERGE = 256, REPLAYS_TO_ASK_AGAIN = 32 };
+enum { REPLAYS_TO_MERGE = 256 }; /* and between two tries, while its kernels are not ready */
 /* A sequence this long ends before a wide launch, so that thin ones stay together. */
 enum { LONG_SEQUENCE = 10 };
 /* Nothing that is kept is ever dropped, so these bound the memory. */
@@ -99,22 +98,20 @@ static void note_loss(kg_error error) {
         snprintf(loss, sizeof loss, "%s", error);
 }
 
-static bool make_graph(const kg_queue *queue, const kg_launch_facts *const *each, size_t count,
-                       void **graph) {
-    kg_error error = queue->record(each, count, graph);
-    if ((has_given_up = error != NULL))
-        kg_note("not using graphs: %s", error);
-    else if (graph_count++ == 0)
-        kg_note("short launches that recur are queued as graphs");
-    return !error;
-}
-
 static void record(const kg_queue *queue) {
     slot *found = slot_of_sequence(&to_record);
-    to_record.replays_to_merge = kg_settings.trials == KG_TRY_ALL ? 1 : REPLAYS_TO_MERGE;
-    if (found && !found->kept &&
-        make_graph(queue, to_record.launches, to_record.count, &to_record.graph))
-        found->kept = memcpy(kg_new(sizeof to_record), &to_record, sizeof to_record);
+    if (found && !found->kept) {
+        kg_error error = queue->record(to_record.launches, to_record.count, &to_record.graph);
+        if (error) {
+            has_given_up = true;
+            kg_note("not using graphs: %s", error);
+        } else {
+            to_record.replays_to_merge = kg_settings.trials == KG_TRY_ALL ? 1 : REPLAYS_TO_MERGE;
+            found->kept = memcpy(kg_new(sizeof to_record), &to_record, sizeof to_record);
+            if (graph_count++ == 0)
+                kg_note("short launches that recur are queued as graphs");
+        }
+    }
     to_record.count = 0;
 }
 
@@ -127,12 +124,12 @@ static void merge(const kg_queue *queue) {
     bool is_settled = kg_merge(to_merge->launches, descriptions, to_merge->count, merged);
     void *graph;
     if (is_settled && merged->count < to_merge->count &&
-        make_graph(queue, merged->launches, merged->count, &graph)) {
+        !queue->record(merged->launches, merged->count, &graph)) {
         to_merge->graph = graph;
         kg_note("merged a graph's %zu launches into %zu", to_merge->count, merged->count);
     }
     free(merged);
-    to_merge->replays_to_merge = is_settled ? 0 : REPLAYS_TO_ASK_AGAIN;
+    to_merge->replays_to_merge = is_settled ? 0 : REPLAYS_TO_MERGE;
     to_merge = NULL;
 }
 

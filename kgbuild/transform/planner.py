@@ -1,5 +1,6 @@
 """The passes, in order."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from kgbuild.analysis import effects
@@ -13,7 +14,7 @@ from kgbuild.ir.site import Log, Plan, Planned, Region, Variant
 from kgbuild.ir.types import I64
 from kgbuild.ir.verify import verify
 from kgbuild.ir.walk import has_load, kernels, rename_arrays, statements, variables
-from kgbuild.report.remarks import Verdict
+from kgbuild.report.remarks import Refusal, Verdict
 from kgbuild.transform.accumulators import hold_accumulators
 from kgbuild.transform.closed_forms import replace_inductions, sink_last_values
 from kgbuild.transform.conditional_scalars import reset_conditional_scalars
@@ -93,13 +94,25 @@ def uncounted_loops(body: Body) -> dict[int, Serial]:
     return found
 
 
-def _from_isl(body: Body, inputs: frozenset[Var], region: Region) -> Variant | None:
-    body = resolve_overlaps(body, Context(inputs, may_assume=False), [])
-    if not (steps := reschedule(body, inputs, region.outputs, region.dead_arrays)):
+def _with_isl_schedule(plan: Plan, body: Body, region: Region) -> Plan | None:
+    """For a plan that has no threads, or has them for some values only."""
+    hopeful = plan.variants[:1] if plan.variants[0].has_threads else ()
+    if plan.log or (hopeful and (plan.variants[-1].condition == TRUE or plan.alias_classes)):
         return None
-    steps = finish_order(steps) if region.reproducible else steps
+    inputs = plan.inputs.union(variable for variable, _ in plan.preloads)
+    body = resolve_overlaps(body, Context(inputs, may_assume=False), [])
+    found = reschedule(body, inputs, region.outputs, region.dead_arrays)
+    if not found or (hopeful and found.has_inner_sites):
+        return None
+    steps = finish_order(found.steps) if region.reproducible else found.steps
     verify(steps)
-    return Variant(steps, serial=body)
+    return replace(
+        plan,
+        variants=(*hopeful, Variant(steps, serial=body, is_by_isl=True)),
+        requirements=plan.requirements + found.requirements,
+        alias_classes=(),
+        is_for_devices=found.has_inner_sites,
+    )
 
 
 def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
@@ -157,20 +170,19 @@ def plan_region(region: Region, launcher_loops: bool = False) -> Planned:
             variants = [sure]
         elif sure.has_threads:
             variants.append(sure)
-    is_serial = not variants[0].has_threads and not settled.kept
-    by_isl = _from_isl(body, inputs, region) if is_serial else None
     obstacles = uncounted_loops(body) | obstacles
     plan = Plan(
-        variants=(by_isl,) if by_isl else tuple(variants),
+        variants=tuple(variants),
         preloads=tuple(preloads.items()),
         inputs=region.inputs,
         outputs=region.outputs & effects.assigned(body),
         requirements=requirements,
-        alias_classes=() if by_isl or any(swapped) else alias_classes(body, inputs),
+        alias_classes=() if any(swapped) else alias_classes(body, inputs),
         log=Log(own_log, (), is_for_stops_only=False) if settled.kept else None,
         may_fuse=not region.reproducible,
     )
+    with suppress(Refusal):
+        plan = _with_isl_schedule(plan, body, region) or plan
     if region.checks_floats:
         plan = check_floats(plan, has_callees=False)
-    reasons = {line: (why.verdict, why.reason) for line, why in obstacles.items()}
-    return Planned(plan, reasons, is_by_isl=bool(by_isl))
+    return Planned(plan, {line: (why.verdict, why.reason) for line, why in obstacles.items()})

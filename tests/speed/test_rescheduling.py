@@ -5,6 +5,8 @@ import pytest
 from kgbuild.driver.port import PortRequest, port_source
 from kgbuild.frontend.fortran.options import FortranOptions
 from kgbuild.transform.polyhedral import phases, rescheduling
+from support.placement import sites_run_on
+from support.porting import run_on
 
 MAIN = """
 program main
@@ -63,6 +65,8 @@ def test_diagonals_and_triangles_take_one_launch(port):
     assert "parallel over diagonal" in result.remark_at(3).message
     assert "parallel over i," in result.remark_at(8).message
     assert all(max(launches(result, line)) <= 4 for line in (3, 8, 13))
+    _, on_cpu = run_on("cpu", result.program)
+    assert {line for _, line in sites_run_on(on_cpu, "cpu")} & {3, 4, 8, 9} == {4, 9}
 
 
 def test_loops_and_array_statements_are_fused_and_their_work_array_goes(port):
@@ -115,6 +119,79 @@ def test_wavefronts_go_by_tiles(port, flags):
 def test_bounds_are_not_worked_out_for_a_loop_that_never_starts(port):
     nests = GAUSS_SEIDEL.replace("1, n", "1, 20 + n / m")
     port(program(nests))
+
+
+def test_sweeps_with_odd_bodies_and_bounds(port):
+    nests = """\
+  do j = 1, m ! device
+    do i = 1, n
+      x = a(i - 1, j) + a(i, j - 1)
+      do l = 1, 20
+        x = (x + 2 / x) / 2
+        if (x < 1.5) exit
+      end do
+      a(i, j) = x
+    end do
+  end do
+  do j = 1, m ! device
+    do i = j, n
+      b(i, j) = (b(i - 1, j) + b(i, j - 1)) / 2
+    end do
+  end do
+  do j = 1, m ! device
+    do i = j, j - 1
+      b(i, j) = 0
+    end do
+    do i = 1, n
+      a(i, j) = (a(i - 1, j) + a(i, j - 1)) / 2
+    end do
+  end do
+"""
+    result = port(program(nests))
+    assert all(min(launches(result, line)) > 8 for line in (3, 13, 18))
+
+
+def test_a_sweep_that_is_parallel_for_some_values_is_rescheduled_for_the_others(port):
+    nests = """\
+  call sweep(0)
+  call sweep(1)
+contains
+subroutine sweep(back)
+  integer :: back
+  do j = 1, m ! device
+    do i = 1, n
+      a(i, j) = (a(i - 1, j) + a(i, j - back)) / 2
+    end do
+  end do
+end subroutine
+"""
+    result = port(program(nests))
+    assert "rescheduled by isl for values" in result.remark_at(8).message
+    sites = (site for profile in result.profiles.values() for site in profile["sites"])
+    assert not any(site["runs"]["host"] for site in sites if site["line"] == 8)
+
+
+def test_vast_bounds_give_right_answers_and_empty_nests_no_launch(port):
+    result = port("""
+subroutine sweep(first, n, m, a)
+  integer(8) :: first, n, m, i, j
+  real(8) :: a(0:20, 0:20)
+  do j = first + 1, first + m ! device
+    do i = first + 1, first + n
+      a(i - first, j - first) = a(i - first - 1, j - first) / 2 + a(i - first, j - first - 1)
+    end do
+  end do
+end subroutine
+program main
+  real(8) :: a(0:20, 0:20)
+  a = 1
+  call sweep(0_8, 20_8, 20_8, a)
+  call sweep(2_8**62 + 5, 20_8, 20_8, a)
+  call sweep(0_8, 0_8, 200000_8, a)
+  print *, a
+end program
+""")
+    assert max(launches(result, 5)) < 20
 
 
 def remark_for(nests):

@@ -101,12 +101,14 @@ def port_and_compare(
     return PortResult(program, plain.stdout, units, runs, profiles)
 
 
-def _on_cpu(placement: Placement, units: Iterable[UnitRecord]) -> Placement:
+def _on_cpu(placement: Placement, units: Sequence[UnitRecord]) -> Placement:
     """Serial sites only ever follow data to a device. And a device may decline for reasons of its
     own, so `host` is checked there."""
     sites = (site for unit in units for site in unit.sites)
     serial = {(Path(site.file).name, site.line) for site in sites if site.serial}
-    return Placement(placement.device - serial, frozenset())
+    remarks = (remark for unit in units for remark in unit.remarks)
+    for_devices = {(Path(r.file).name, r.line) for r in remarks if "a processor runs" in r.message}
+    return Placement(placement.device - serial - for_devices, frozenset())
 
 
 def run_on(

@@ -27,11 +27,20 @@ from kgbuild.ir.types import BOOL, I64
 from kgbuild.ir.walk import substitute_body
 from kgbuild.transform.polyhedral.phases import Phase
 
+# Of a parameter or a constant. Sums of their small multiples then do not overflow.
+LARGEST_VALUE = 1 << 44
 _PARAMETER, _DIMENSION = isl.dim_type.param, isl.dim_type.set
 
 
 class Unwritable(Exception):
     """isl's code has a form that the IR lacks."""
+
+
+def _moderate(number: Any) -> int:
+    value: int = number.to_python()
+    if abs(value) > LARGEST_VALUE:
+        raise Unwritable
+    return value
 
 
 def _floor_quotient(a: Expr, b: Expr) -> Expr:
@@ -79,7 +88,7 @@ class _Writer:
 
     def expression(self, expr: Any) -> Expr:
         if expr.get_type() == isl.ast_expr_type.int:
-            return const(expr.get_val().to_python())
+            return const(_moderate(expr.get_val()))
         if expr.get_type() == isl.ast_expr_type.id:
             return self.values[expr.get_id().get_name()]
         if expr.get_op_type() not in _OPERATIONS:
@@ -150,7 +159,7 @@ class _Writer:
         return combine("min", dict.fromkeys(firsts)), combine("max", dict.fromkeys(lasts))
 
     def rest(self, constraint: Any) -> Linear:
-        total = Linear({}, constraint.get_constant_val().to_python())
+        total = Linear({}, _moderate(constraint.get_constant_val()))
         for position in range(constraint.get_space().dim(_PARAMETER)):
             if factor := constraint.get_coefficient_val(_PARAMETER, position).to_python():
                 value = self.values[constraint.get_dim_name(_PARAMETER, position)]
@@ -161,7 +170,7 @@ class _Writer:
 def _counter_for(axis: IslMap, nest: AffineNest) -> Var:
     """Named for remarks: after the loop that it follows, if there is one."""
     for statement in sorted(nest.statements, key=lambda each: -len(each.axes)):
-        own = axis.intersect_domain(nest.points(statement))
+        own = axis.intersect_domain(nest.points[statement])
         for depth, loop in enumerate(() if own.is_empty() else statement.axes):
             if own.is_subset(isl.UnionMap(f"{{ {statement.point} -> [i{depth}] }}")):
                 return fresh(loop.counter.name, I64)
@@ -176,11 +185,15 @@ def _values(numbers: IslMap, runs: IslSet) -> IslSet:
     return isl.Set.from_union_set(runs.apply(numbers))
 
 
+def _anywhere() -> Any:
+    return isl.AstBuild.from_context(isl.Set("{ : }"))
+
+
 def _thread(writer: _Writer, order: IslMap) -> Body:
     depth = isl.Set.from_union_set(order.range()).dim(_DIMENSION)
     time = ", ".join(f"t{n}" for n in range(depth))
     one_loop_each = isl.UnionMap(f"{{ [{time}] -> atomic[depth] }}")
-    build = isl.AstBuild.from_context(isl.Set("{ : }")).set_options(one_loop_each)
+    build = _anywhere().set_options(one_loop_each)
     return writer.code(build.node_from_schedule_map(order))
 
 
@@ -188,7 +201,7 @@ def as_steps(phases: Sequence[Phase], nest: AffineNest, line: int) -> Body:
     return tuple(_as_step(phase, nest, line) for phase in phases)
 
 
-def _as_step(phase: Phase, nest: AffineNest, line: int) -> Kernel | For:
+def _as_step(phase: Phase, nest: AffineNest, line: int) -> Kernel | If:
     writer, launched = _Writer(nest), phase.points
     if phase.front is not None:
         writer.values["front"] = front = fresh(FRONT, I64)
@@ -202,4 +215,6 @@ def _as_step(phase: Phase, nest: AffineNest, line: int) -> Kernel | For:
     kernel = Kernel(tuple(axes), _thread(writer, phase.order.intersect_domain(own)))
     if phase.front is None:
         return kernel
-    return For(front, *writer.span(_values(phase.front, phase.points)), (kernel,), line)
+    fronts = For(front, *writer.span(_values(phase.front, phase.points)), (kernel,), line)
+    has_points = _anywhere().expr_from_set(phase.points.params().coalesce())
+    return If(_truth(writer.expression(has_points)), (fronts,))

@@ -101,5 +101,6 @@ def _keeps_dependences(phases: list[Phase], dependences: IslMap) -> bool:
 
 def find_phases(points: IslSet, dependences: IslMap, fuses_all: bool) -> list[Phase] | None:
     root = _schedule(points, dependences, fuses_all).get_root()
-    phases = [_phase(node, dependences) for node in _outermost_bands(root)]
+    bands = (node for node in _outermost_bands(root) if not node.get_domain().is_empty())
+    phases = [_phase(node, dependences) for node in bands]
     return phases if _keeps_dependences(phases, dependences) else None

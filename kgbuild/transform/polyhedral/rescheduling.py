@@ -1,26 +1,44 @@
 """Decides which nests isl is asked about, and whether its answer beats the sites inside them."""
 
 from collections.abc import Set
-from dataclasses import replace
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 from kgbuild.analysis import effects
+from kgbuild.analysis.accesses import axis_of
 from kgbuild.analysis.affine_nests import AffineNest, Statement, union
 from kgbuild.analysis.dependence import Context
 from kgbuild.analysis.parallelism import has_parallel_loop, is_repetition, is_tiny_loop
 from kgbuild.analysis.polyhedra import IslError, limit_operations
-from kgbuild.ir.nodes import Array, Body, For, Kernel, Space, Stmt, Var
-from kgbuild.ir.walk import bodies, kernels
+from kgbuild.ir.build import op
+from kgbuild.ir.nodes import Array, Body, Expr, For, Kernel, Space, Stmt, Var
+from kgbuild.ir.types import I64
+from kgbuild.ir.walk import (
+    bodies,
+    expressions,
+    has_load,
+    kernels,
+    map_bodies,
+    rewrite_statements,
+    variables,
+)
 from kgbuild.transform.handover import as_a_scalar
-from kgbuild.transform.polyhedral.generation import Unwritable, as_steps
+from kgbuild.transform.polyhedral.generation import LARGEST_VALUE, Unwritable, as_steps
 from kgbuild.transform.polyhedral.phases import Phase, find_phases
 from kgbuild.transform.polyhedral.temporaries import fits_a_scalar, flow_through
 
 _MOST_STATEMENTS = 8
-_MOST_ELEMENTS = 64  # of arrays that the nest changes
+_MOST_ELEMENTS = 256  # of arrays that the nest changes
 _MOST_PHASES = 4
 _MOST_GROWTH = 4  # of the code, as isl may write a statement several times
 _MOST_OPERATIONS = 2_000_000  # for each of scheduling and generating
+
+
+@dataclass(frozen=True)
+class Rescheduled:
+    steps: Body
+    requirements: tuple[Expr, ...]
+    has_inner_sites: bool  # which do better on a processor, as they walk along the arrays
 
 
 def _depth(body: Body) -> int:
@@ -37,10 +55,10 @@ def _work(statement: Statement) -> int:
     return sum(not is_tiny_loop(loop) for loop in outer) + _depth(statement.body)
 
 
-def _is_wide(phase: Phase, nest: AffineNest) -> bool:
-    """Whether it has as many axes as sites inside the nest could have, or two."""
-    own = (s for s in nest.statements if not nest.points(s).intersect(phase.points).is_empty())
-    return len(phase.axes) >= min(max(map(_work, own)) - 1, 2)
+def _is_wide(phase: Phase, nest: AffineNest, has_inner_sites: bool) -> bool:
+    """Whether a nest in it has threads, along as many axes as inner sites could have, or two."""
+    own = (each for each, points in nest.points.items() if not points.is_disjoint(phase.points))
+    return len(phase.axes) >= min(max(map(_work, own)) - 1, 2 if has_inner_sites else 1)
 
 
 def _schedule(
@@ -49,7 +67,7 @@ def _schedule(
     """Also gives the work arrays that must become scalars."""
     flows = {a: flow for a in arrays if a in dead and (flow := flow_through(a, nest)) is not None}
     parts = [flows[array] if array in flows else nest.conflicts(array) for array in arrays]
-    points = reduce(lambda a, b: a.union(b), map(nest.points, nest.statements))
+    points = reduce(lambda a, b: a.union(b), nest.points.values())
     limit_operations(_MOST_OPERATIONS)
     phases = find_phases(points, union(parts).coalesce(), fuses_all=bool(flows))
     if not phases:
@@ -58,43 +76,53 @@ def _schedule(
     return (phases, list(flows)) if fitting == flows.keys() else _schedule(nest, arrays, fitting)
 
 
-def _rescheduled(loop: For, inputs: Set[Var], dead: Set[Array]) -> Body | None:
+def _limits(nest: AffineNest, steps: Body, inputs: Set[Var]) -> tuple[Expr, ...]:
+    used = set(expressions(steps))
+    wide = [value for value in nest.model.parameters if value.type == I64 and value in used]
+    if has_load(*wide) or not variables(*wide) <= inputs:
+        raise Unwritable
+    ends = (("le", LARGEST_VALUE), ("ge", -LARGEST_VALUE))
+    return tuple(op(name, value, end) for value in wide for name, end in ends)
+
+
+def _rescheduled(loop: For, inputs: Set[Var], dead: Set[Array]) -> Rescheduled | None:
     nest, arrays = AffineNest((loop,), inputs), effects.stored(loop.body)
     changed = {element for element in effects.elements(loop.body) if element.array in arrays}
     if len(nest.statements) > _MOST_STATEMENTS or len(changed) > _MOST_ELEMENTS:
         return None
     if all(len(statement.axes) < 2 for statement in nest.statements):
         return None
-    has_inner_sites = has_parallel_loop((loop,), Context(inputs, may_assume=True))
+    inside = Context(inputs, may_assume=True).inside(axis_of(loop))
+    has_inner_sites = has_parallel_loop(loop.body, inside)
     if has_inner_sites and is_repetition(loop):
         return None
     if not (found := _schedule(nest, arrays, dead)):
         return None
     phases, scalars = found
-    if len(phases) > _MOST_PHASES or not all(_is_wide(phase, nest) for phase in phases):
+    if len(phases) > _MOST_PHASES or not all(_is_wide(p, nest, has_inner_sites) for p in phases):
         return None
     if has_inner_sites and any(phase.front is not None for phase in phases):
         return None  # they take no more launches, and walk along the arrays
     limit_operations(_MOST_OPERATIONS)
-    steps = as_steps(phases, nest, loop.line)
-    if len(effects.elements(steps)) > _MOST_GROWTH * len(effects.elements(loop.body)):
+    steps = _without(scalars, as_steps(phases, nest, loop.line))
+    is_bloated = len(effects.elements(steps)) > _MOST_GROWTH * len(effects.elements(loop.body))
+    if is_bloated or not any(kernel.axes for kernel in kernels(steps)):
         return None
-    return _without(scalars, steps) if any(kernel.axes for kernel in kernels(steps)) else None
+    return Rescheduled(steps, _limits(nest, steps, inputs), has_inner_sites)
 
 
 def _without(arrays: list[Array], steps: Body) -> Body:
-    def change(step: Stmt) -> Stmt:
-        assert isinstance(step, For | Kernel)
-        if isinstance(step, For):
-            return replace(step, body=_without(arrays, step.body))
-        return replace(step, body=reduce(lambda body, a: as_a_scalar(a, body), arrays, step.body))
+    def rule(stmt: Stmt) -> list[Stmt]:
+        for array in arrays if isinstance(stmt, Kernel) else ():
+            stmt = map_bodies(stmt, partial(as_a_scalar, array))
+        return [stmt]
 
-    return tuple(map(change, steps))
+    return rewrite_statements(steps, rule)
 
 
 def reschedule(
     body: Body, inputs: Set[Var], outputs: effects.Live, dead: Set[Array]
-) -> Body | None:
+) -> Rescheduled | None:
     """Kernels for a body that is one nest, with only scalar code before and after it."""
     places = [place for place, stmt in enumerate(body) if effects.touched((stmt,))]
     loop = body[places[0]] if len(places) == 1 else None
@@ -107,7 +135,7 @@ def reschedule(
     if any(array.space is not Space.PROGRAM for array in effects.touched(body)):
         return None
     try:
-        steps = _rescheduled(loop, inputs, {array for array in dead if not array.may_alias})
+        found = _rescheduled(loop, inputs, {array for array in dead if not array.may_alias})
     except (IslError, Unwritable):
         return None
-    return steps and before + steps + after
+    return found and replace(found, steps=before + found.steps + after)
