@@ -21,7 +21,7 @@ from kgbuild.ir.build import (
     select,
     sub,
 )
-from kgbuild.ir.nodes import Axis, Body, Expr, For, If, Kernel, Var
+from kgbuild.ir.nodes import ON_CPU, Axis, Body, Expr, For, If, Kernel, Var
 from kgbuild.ir.site import FRONT
 from kgbuild.ir.types import BOOL, I64
 from kgbuild.ir.walk import substitute_body
@@ -198,7 +198,11 @@ def _thread(writer: _Writer, order: IslMap) -> Body:
 
 
 def as_steps(phases: Sequence[Phase], nest: AffineNest, line: int) -> Body:
-    return tuple(_as_step(phase, nest, line) for phase in phases)
+    def step(phase: Phase) -> Kernel | If:
+        usual, *others = (_as_step(form, nest, line) for form in phase.forms)
+        return If(ON_CPU, tuple(others), (usual,)) if others else usual
+
+    return tuple(map(step, phases))
 
 
 def _as_step(phase: Phase, nest: AffineNest, line: int) -> Kernel | If:

@@ -1,7 +1,7 @@
 """Asks isl for a schedule, tiles it where it must be skewed, and checks the result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -12,8 +12,8 @@ from kgbuild.analysis.parallelism import TINY_TRIPS
 from kgbuild.analysis.polyhedra import IslSet
 
 _LARGEST_SKEW = 8
-# By the number of axes. A thread's tile then takes about as long as the launch of its front.
-_TILE_EDGES = {2: 4, 3: 2}
+# By the number of axes. On a device, a thread's tile takes about as long as its front's launch.
+_DEVICE_EDGES, _CPU_EDGES = {2: 4, 3: 2}, {2: 32, 3: 8}
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Phase:
     front: IslMap | None  # which launch; None if there is only one
     axes: tuple[IslMap, ...]  # which thread
     order: IslMap  # when, in that thread
+    on_cpu: "Phase | None" = None  # the same runs, in larger tiles
+
+    @property
+    def forms(self) -> list["Phase"]:
+        return [self, self.on_cpu] if self.on_cpu else [self]
 
     @property
     def place(self) -> IslMap:
@@ -62,6 +67,15 @@ def _is_tiny(axis: IslMap) -> bool:
     return bool(gaps.is_subset(isl.UnionSet(span)))
 
 
+def _in_wavefronts(phase: Phase, edge: int) -> Phase:
+    """No dependence runs backwards along any axis, so tiles with one sum are independent."""
+    cut = isl.UnionMap(f"{{ [x] -> [floor(x / {edge})] }}")
+    tiles = [axis.apply_range(cut) for axis in phase.axes]
+    total = isl.UnionMap("{ [x, y] -> [x + y] }")
+    front = reduce(lambda a, b: a.flat_range_product(b).apply_range(total), tiles)
+    return replace(phase, front=front, axes=tuple(tiles[:-1]))
+
+
 def _phase(node: Any, dependences: IslMap) -> Phase:
     points = node.get_domain()
     order = node.get_subtree_schedule_union_map().intersect_domain(points)
@@ -75,26 +89,26 @@ def _phase(node: Any, dependences: IslMap) -> Phase:
     members = [member for member in members if not _is_tiny(member)]
     own = dependences.intersect_domain(points).intersect_range(points)
     axes = tuple(member for member in members if are_together(own, member))
-    members = members[: max(_TILE_EDGES)]
+    members = members[: max(_DEVICE_EDGES)]
     if axes or len(members) < 2 or not node.band_get_permutable():
         return Phase(points, None, axes, order)
-    # No dependence runs backwards along any member, so tiles with one sum are independent.
-    cut = isl.UnionMap(f"{{ [x] -> [floor(x / {_TILE_EDGES[len(members)]})] }}")
-    tiles = [member.apply_range(cut) for member in members]
-    total = isl.UnionMap("{ [x, y] -> [x + y] }")
-    front = reduce(lambda a, b: a.flat_range_product(b).apply_range(total), tiles)
-    return Phase(points, front, tuple(tiles[:-1]), order)
+    on_device, on_cpu = (
+        _in_wavefronts(Phase(points, None, tuple(members), order), edges[len(members)])
+        for edges in (_DEVICE_EDGES, _CPU_EDGES)
+    )
+    return replace(on_device, on_cpu=on_cpu)
 
 
 def _keeps_dependences(phases: list[Phase], dependences: IslMap) -> bool:
     """Rests on nothing that the scheduler says of its own work."""
     for phase in phases:
-        incoming = dependences.intersect_range(phase.points)  # none from earlier phases are left
-        if phase.front is not None:
-            incoming = incoming.subtract(phase.front.lex_lt_union_map(phase.front))
-        in_turn = incoming.is_subset(phase.order.lex_lt_union_map(phase.order))
-        if not in_turn or not are_together(incoming, phase.place):
-            return False
+        for form in phase.forms:
+            incoming = dependences.intersect_range(form.points)  # none from earlier phases are left
+            if form.front is not None:
+                incoming = incoming.subtract(form.front.lex_lt_union_map(form.front))
+            in_turn = incoming.is_subset(form.order.lex_lt_union_map(form.order))
+            if not in_turn or not are_together(incoming, form.place):
+                return False
         dependences = dependences.subtract_domain(phase.points)
     return True
 

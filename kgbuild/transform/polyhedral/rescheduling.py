@@ -30,7 +30,7 @@ from kgbuild.transform.polyhedral.temporaries import fits_a_scalar, flow_through
 _MOST_STATEMENTS = 8
 _MOST_ELEMENTS = 256  # of arrays that the nest changes
 _MOST_PHASES = 4
-_MOST_GROWTH = 4  # of the code, as isl may write a statement several times
+_MOST_GROWTH = 6  # of the code, as isl may write a statement several times
 _MOST_OPERATIONS = 2_000_000  # for each of scheduling and generating
 
 

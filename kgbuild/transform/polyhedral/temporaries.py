@@ -17,7 +17,7 @@ def flow_through(array: Array, nest: AffineNest) -> IslMap | None:
 
 def fits_a_scalar(array: Array, flow: IslMap, nest: AffineNest, phases: Sequence[Phase]) -> bool:
     """Whether a scalar in each thread would hand every load the value that the array did."""
-    for phase in phases:
+    for phase in (form for each in phases for form in each.forms):
         own = flow.intersect_range(phase.points)
         if not are_together(own, phase.place):
             return False
