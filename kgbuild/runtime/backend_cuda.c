@@ -1,5 +1,6 @@
 /* The CUDA driver API. */
 #include "backend.h"
+#include "delivery.h"
 #include "sequences.h"
 
 #include <dlfcn.h>
@@ -13,6 +14,7 @@
 enum {
     STREAM_NON_BLOCKING = 1,
     HOST_REGISTER_DEVICE_MAP = 2,
+    HOST_ALLOCATE_DEVICE_MAP = 2,
     JIT_ERROR_LOG_BUFFER = 5,
     JIT_ERROR_LOG_BUFFER_SIZE = 6,
     JIT_GENERATE_LINE_INFO = 13,
@@ -114,6 +116,11 @@ enum { RING_BYTES = 1 << 20, LARGEST_RING_UPLOAD = 1 << 18 };
 static char *ring;
 static size_t ring_used;
 
+/* Its kernel takes as long to load as some hundreds of deliveries save. */
+enum { READS_BEFORE_DELIVERY = 64 };
+static kg_courier courier;
+static size_t mapped_count;
+
 static kg_error check(const char *function, int status) {
     const char *name = NULL;
     if (!status)
@@ -183,9 +190,11 @@ static kg_error open_device(int index, kg_device_facts *facts) {
         facts->bytes_per_second = INT64_C(2000) * kilohertz * (bits / 8); /* on both edges */
     TRY(cuDevicePrimaryCtxRetain, &context, device);
     TRY_IN_CONTEXT(cuStreamCreate, &stream, STREAM_NON_BLOCKING);
-    TRY_IN_CONTEXT(cuMemHostAlloc, &memory, RING_BYTES + KG_LANDING_BYTES, 0);
+    TRY_IN_CONTEXT(cuMemHostAlloc, &memory, RING_BYTES + KG_LANDING_BYTES + sizeof(kg_mailbox),
+                   HOST_ALLOCATE_DEVICE_MAP);
     ring = memory;
     facts->landing = ring + RING_BYTES;
+    courier.mailbox = (kg_mailbox *)(ring + RING_BYTES + KG_LANDING_BYTES);
     return NULL;
 }
 
@@ -258,13 +267,24 @@ static kg_error link_code(void *linker, const char *code, kg_bytes *binary) {
     return NULL;
 }
 
-/* Only the linker hands machine code out. It compiles relocatable code, which may need more
- * registers than what load_module makes of the same PTX. */
+/* The linker takes a bound on a block's threads alone as leave to use all of a multiprocessor's
+ * registers for one block. Without it, kernels get about as many as load_module gives them. */
+static kg_bytes without_lone_bound(const char *code) {
+    kg_bytes copy = kg_bytes_new(strlen(code) + 1);
+    char *bound = copy.start ? strstr(strcpy(copy.start, code), "\n.maxntid") : NULL;
+    if (bound && !strstr(code, ".minnctapersm"))
+        memcpy(bound, "\n//", 3);
+    return copy;
+}
+
+/* Only the linker hands machine code out. */
 static kg_error make_binary(const char *code, void **module, kg_bytes *binary) {
     int options[] = {JIT_GENERATE_LINE_INFO};
     void *values[] = {(void *)1}, *linker;
     TRY_IN_CONTEXT(cuLinkCreate_v2, KG_COUNT(options), options, values, &linker);
-    kg_error failure = link_code(linker, code, binary);
+    kg_bytes edited = without_lone_bound(code);
+    kg_error failure = edited.start ? link_code(linker, edited.start, binary) : "out of memory";
+    kg_bytes_free(edited);
     TRY_IN_CONTEXT(cuLinkDestroy, linker);
     return failure ? failure : load_binary(*binary, module);
 }
@@ -335,6 +355,10 @@ static void expect_short_kernels(const kg_short_run *run) {
         kg_sequences_flush(&queue); /* the next call meets any error again */
 }
 
+static const kg_short_run *run_to_hold(void) {
+    return has_graphs && short_run.unit ? &short_run : NULL;
+}
+
 static kg_error launch(const kg_kernel *kernel, const int64_t blocks[3],
                        const uint64_t *arguments) {
     size_t count = strlen(kernel->signature);
@@ -348,8 +372,7 @@ static kg_error launch(const kg_kernel *kernel, const int64_t blocks[3],
         facts.blocks[along] = (unsigned)blocks[along];
         facts.threads[along] = (unsigned)threads[along];
     }
-    bool may_hold = has_graphs && short_run.unit && !has_sizes;
-    return kg_sequences_launch(&queue, &facts, kernel, may_hold ? &short_run : NULL);
+    return kg_sequences_launch(&queue, &facts, kernel, has_sizes ? NULL : run_to_hold());
 }
 
 static kg_error wait_for_queue(void) {
@@ -397,7 +420,35 @@ static kg_error upload(kg_buffer buffer, kg_rows rows, const void *source) {
     return queue_rows(buffer, rows, source, true);
 }
 
+static kg_error device_address_of(void *host, kg_buffer *buffer) {
+    TRY_IN_CONTEXT(cuMemHostGetDevicePointer_v2, buffer, host, 0);
+    return NULL;
+}
+
+/* Only a wait is sure to show the host what kernels have written to its own memory. */
+static bool is_for_courier(kg_rows rows, const void *destination) {
+    static int64_t reads;
+    void *module;
+    if (destination != ring + RING_BYTES || !kg_can_be_delivered(rows) || !kg_settings.joins)
+        return false;
+    if (++reads == READS_BEFORE_DELIVERY &&
+        (kg_sequences_flush(&queue) || load_module(kg_delivery_ptx, &module) ||
+         device_address_of(courier.mailbox, &courier.mailbox_on_device) ||
+         find_kernel(module, KG_DELIVERY_NAME, &courier.function)))
+        courier.function = NULL;
+    return courier.function && !mapped_count;
+}
+
+static kg_error deliver(kg_buffer source, size_t bytes, void *destination) {
+    kg_error error = kg_delivery_send(&courier, &queue, source, bytes, run_to_hold());
+    if (error || kg_delivery_receive(&courier, bytes, destination) || (error = wait_for_queue()))
+        return error;
+    return kg_delivery_receive(&courier, bytes, destination) ? NULL : "a result never arrived";
+}
+
 static kg_error download(kg_buffer buffer, kg_rows rows, void *destination) {
+    if (is_for_courier(rows, destination))
+        return deliver(buffer + rows.offset, rows.width, destination);
     kg_error error = queue_rows(buffer, rows, destination, false);
     return error ? error : wait_for_queue();
 }
@@ -423,11 +474,6 @@ static kg_error unpin(void *host) {
     return NULL;
 }
 
-static kg_error device_address_of(void *host, kg_buffer *buffer) {
-    TRY_IN_CONTEXT(cuMemHostGetDevicePointer_v2, buffer, host, 0);
-    return NULL;
-}
-
 static kg_error map(void *host, size_t bytes, kg_buffer *buffer) {
     kg_error error = pin(host, bytes);
     if (error)
@@ -435,11 +481,13 @@ static kg_error map(void *host, size_t bytes, kg_buffer *buffer) {
     error = device_address_of(host, buffer);
     if (error)
         TRY_IN_CONTEXT(cuMemHostUnregister, host);
+    mapped_count += !error;
     return error;
 }
 
 static kg_error unmap(void *host, kg_buffer buffer) {
     (void)buffer;
+    mapped_count--;
     return unpin(host);
 }
 

@@ -47,5 +47,6 @@ def test_merged_code_assembles_and_is_kept(fake):
     assert entries
     for entry in entries:
         code = re.search(rb"\.version 7[^\0]*\nret;\n}\n", entry.read_bytes())[0]
+        assert b"\n.maxntid" not in entry.read_bytes().partition(b"\177ELF")[2]
         (fake.folder / "merged.ptx").write_bytes(code)
         run([find_ptxas(), "-arch=sm_90", "merged.ptx", "-o", "merged.cubin"], fake.folder)

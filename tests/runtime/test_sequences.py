@@ -58,3 +58,22 @@ def test_a_held_launch_that_fails_is_never_forgotten(fake):
     for number in launches[-80::3]:
         outcome = fake.run("disturbed_steps", 14, status=None, profile="", DRIVER_FAIL_AT=number)
         assert ending_of(outcome) in ("lost", "fell back")
+
+
+def test_a_steady_result_comes_without_a_copy_or_a_wait(fake):
+    runs = (driver_calls(fake, "recurring_steps", n, profile="") for n in (100, 110))
+    short, long = map(Counter, runs)
+    assert {call for call in long - short if "Ctx" not in call} == {"cuGraphLaunch"}
+
+
+def test_a_result_that_is_slow_to_come_is_waited_for(fake):
+    late = {"profile": "", "FAKE_CUDA_DELIVERS_LATE": 1}
+    short, long = (Counter(driver_calls(fake, "recurring_steps", n, **late)) for n in (100, 110))
+    assert (long - short)["cuStreamSynchronize"] == 10
+
+
+@pytest.mark.parametrize("settings", [{"memory": "mapped"}, {"join": 0}])
+def test_results_that_are_always_copied(fake, settings):
+    runs = (driver_calls(fake, "recurring_steps", n, profile="", **settings) for n in (100, 110))
+    short, long = map(Counter, runs)
+    assert (long - short)["cuMemcpyDtoHAsync_v2"] >= 10

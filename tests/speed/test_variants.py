@@ -118,7 +118,8 @@ def test_edited_ptx_assembles(model, captured, tmp_path):
     (kernel,) = captured(DEVICES[0], STENCIL).kernels.values()
     runtime = Path(__file__).parents[2] / "kgbuild/runtime"
     (tmp_path / "editor.c").write_text(EDITOR)
-    run(["gcc", f"-I{runtime}", "editor.c", runtime / "kernel_text.c", "-o", "editor"], tmp_path)
+    sources = ["editor.c", runtime / "kernel_text.c", runtime / "text.c"]
+    run(["gcc", f"-I{runtime}", *sources, "-o", "editor"], tmp_path)
     command = ["./editor", kernel.name, kernel.signature]
     ptx = run(command, tmp_path, stdin=model.units[0].ptx).stdout
 

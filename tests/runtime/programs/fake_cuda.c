@@ -7,6 +7,7 @@
  * FAKE_CUDA_OPEN_MS   how long it takes to make a context
  * FAKE_CUDA_JIT_MS    how long it takes to load a large module, once a file `released` exists
  * FAKE_CUDA_REJECTS_MERGED  whether the PTX of a merged kernel fails to compile
+ * FAKE_CUDA_DELIVERS_LATE   whether a result reaches the host only with a wait
  * FAKE_CUDA_SHOWS_LAUNCHES  whether to print the sizes of each
  * FAKE_CUDA_KERNEL_MS how long it takes to queue a kernel */
 #include "failures.h"
@@ -45,10 +46,14 @@ static void drain(void) {
     queued = 0;
 }
 
+static void deliver(const task *t);
+
 static void enqueue(task work) {
     if (queued == QUEUE_LENGTH)
         drain();
     queue[queued++] = work;
+    if (work.perform == deliver && !getenv("FAKE_CUDA_DELIVERS_LATE"))
+        drain();
 }
 
 /* The device's own clock, on which an element takes a nanosecond, and the first kernel a
@@ -78,6 +83,11 @@ static void report(const task *t) {
         memcpy(log + 3, t->from + 8, 8 * t->count);
 }
 
+static void deliver(const task *t) {
+    for (size_t slot = 0; slot < t->count; slot++)
+        ((uint64_t *)t->to)[slot] = UINT64_C(1) << 32 | ((const uint32_t *)t->from)[slot];
+}
+
 static void copy_rows(const task *t) {
     for (size_t row = 0; row < t->count; row++)
         memcpy(t->to + row * t->stride, t->from + row * t->from_stride, t->width);
@@ -89,8 +99,10 @@ static void enqueue_copy(void *to, const void *from, size_t bytes) {
     enqueue((task){copy_rows, to, from, .count = 1, .width = bytes});
 }
 
-static task kernel_task(void *kernel, void **arguments) {
+static task kernel_task(void *kernel, void **arguments, unsigned threads) {
 #define ARGUMENT(index, type) (*(type *)arguments[index])
+    if (kernel == deliver)
+        return (task){kernel, ARGUMENT(0, char *), ARGUMENT(1, char *), .count = threads};
     task work = {kernel, ARGUMENT(0, char *) + ARGUMENT(1, int64_t),
                  ARGUMENT(2, char *) + ARGUMENT(3, int64_t), .count = ARGUMENT(4, size_t)};
     if (kernel == affine) {
@@ -113,6 +125,8 @@ typedef struct {
 } graph;
 
 static void *kernel_named(const char *name) {
+    if (!strcmp(name, "kg_deliver"))
+        return deliver;
     return !strcmp(name, "sum") ? sum : !strcmp(name, "report") ? report : affine;
 }
 
@@ -140,7 +154,7 @@ static void add_lanes(graph *plan, const merged_kernel *merged, void **arguments
         void **own = arguments;
         for (int part = 0; part < merged->count; own += merged->kernels[part++] == affine ? 8 : 5)
             if (merged->lanes[part] == lane)
-                plan->nodes[plan->count++] = kernel_task(merged->kernels[part], own);
+                plan->nodes[plan->count++] = kernel_task(merged->kernels[part], own, 0);
     }
 }
 
@@ -148,8 +162,8 @@ static void add_lanes(graph *plan, const merged_kernel *merged, void **arguments
 static void add_node(task **node, graph *plan, task **before, size_t count, const kernel_node *n) {
     if (count != (plan->count > 0) || (count && *before != &plan->nodes[plan->count - 1]))
         abort();
-    if (n->kernel == affine || n->kernel == sum || n->kernel == report)
-        plan->nodes[plan->count++] = kernel_task(n->kernel, n->arguments);
+    if (n->kernel == affine || n->kernel == sum || n->kernel == report || n->kernel == deliver)
+        plan->nodes[plan->count++] = kernel_task(n->kernel, n->arguments, n->sizes[3]);
     else
         add_lanes(plan, n->kernel, n->arguments);
     *node = &plan->nodes[plan->count - 1];
@@ -307,7 +321,7 @@ API(cuLaunchKernel,
     if ((shows = shows < 0 ? setting("FAKE_CUDA_SHOWS_LAUNCHES", 0) : shows))
         fprintf(stderr, "%d x %d x %d blocks of %d x %d x %d\n", x, y, z, tx, ty, tz);
     take(delay < 0 ? delay = setting("FAKE_CUDA_KERNEL_MS", 0) : delay);
-    enqueue(kernel_task(kernel, values)))
+    enqueue(kernel_task(kernel, values, (unsigned)tx)))
 API(cuGraphCreate, (graph * *plan), *plan = calloc(1, sizeof **plan))
 API(cuGraphAddKernelNode, (task * *node, graph *plan, task **before, size_t count, kernel_node *n),
     add_node(node, plan, before, count, n))
