@@ -1,5 +1,6 @@
 """The shallow-water example, against the limit, hand-written CUDA, OpenACC, OpenMP and one core."""
 
+import filecmp
 import functools
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,8 @@ from benchmarks.kernels import most_registers
 from benchmarks.matching import FAST_MATH, Fields, require_match
 from benchmarks.openacc import ON_GPU, openacc_program
 from benchmarks.references import copy_bandwidth, cuda_program
-from benchmarks.running import ONE_CORE, Run, all_cores, build, run
-from benchmarks.setting import Setting
+from benchmarks.running import ONE_CORE, BenchmarkError, Run, all_cores, build, run
+from benchmarks.setting import AS_IN_A_LONG_RUN, Setting
 from benchmarks.steps import (
     Figures,
     Lengths,
@@ -33,6 +34,7 @@ from benchmarks.steps import (
 # move less still, and so could a grid that stays in the device's cache.
 COMPULSORY_BYTES = 8 * (3 * (7 + 10) + 15 / 20)
 _CHECKED_STEPS = 10
+_STEPS_WITH_NEW_CODE = 200
 _SUMMARY_TOLERANCE = 1e-9  # it has sums over every cell
 
 
@@ -43,6 +45,7 @@ class _Plan:
     cells: int
     profiled: Lengths
     paces: Mapping[str, Pace]
+    environment: Mapping[str, str] = field(default_factory=dict)  # for timing KernelGen
 
 
 # Opening a GPU varies by 0.3 s, so what runs on one is timed over seconds.
@@ -50,17 +53,18 @@ _LARGE = _Plan(
     cells=4096,
     profiled=(2, 42),
     paces={
-        **dict.fromkeys(("ported", "cuda"), Pace(2, 1200, seconds=2)),
+        **dict.fromkeys(("ported", "cuda"), Pace(200, 1200, seconds=2, repeats=2)),
         "openacc": Pace(2, 300, seconds=2),
         "openmp": Pace(1, 20, seconds=1),
         "core": Pace(1, 20, seconds=1),
     },
+    environment=AS_IN_A_LONG_RUN,
 )
 _SMALL = _Plan(
     cells=256,
     profiled=(3000, 6000),
     paces={
-        "ported": Pace(3000, 50000, seconds=2, repeats=2),
+        "ported": Pace(20000, 60000, seconds=2, repeats=2),
         "cuda": Pace(20, 70000, seconds=2, repeats=2),
         "openacc": Pace(20, 500, seconds=2),
         "openmp": Pace(20, 2000, seconds=0.3, repeats=2),
@@ -160,9 +164,24 @@ def _checked(setting: Setting, plan: _Plan) -> tuple[dict[str, _Version], Figure
     return {name: each for name, each in versions.items() if each}, figures
 
 
+def _check_code_made_at_run_time(ported: _Version, cells: int) -> None:
+    """Ten steps are over before any kernel is specialised or merged."""
+    files = [ported.program.with_name(f"{trials}.bin") for trials in ("all", "none")]
+    for file in files:
+        settings = {**ported.environment, **AS_IN_A_LONG_RUN, "KERNELGEN_TRIALS": file.stem}
+        replace(ported, environment=settings).run(cells, _STEPS_WITH_NEW_CODE, file.name)
+    is_same = filecmp.cmp(files[0], files[1], shallow=False)
+    for file in files:
+        file.unlink()
+    if not is_same:
+        raise BenchmarkError("kernels that were made at run time change the results")
+
+
 def _race(setting: Setting, plan: _Plan) -> Figures:
     versions, verdict = _checked(setting, plan)
     ported = versions["ported"]
+    _check_code_made_at_run_time(ported, plan.cells)
+    versions["ported"] = replace(ported, environment={**ported.environment, **plan.environment})
 
     def step_of(name: str) -> float:
         return time_step(lambda steps: versions[name].run(plan.cells, steps), plan.paces[name])

@@ -10,7 +10,7 @@ from benchmarks.matching import require_match
 from benchmarks.openacc import ON_GPU, openacc_program
 from benchmarks.references import copy_bandwidth, cuda_program
 from benchmarks.running import ONE_CORE, BenchmarkError, all_cores, build
-from benchmarks.setting import Setting
+from benchmarks.setting import AS_IN_A_LONG_RUN, Setting
 from benchmarks.steps import Figures
 from benchmarks.typical import (
     OPENACC_SOURCES,
@@ -32,7 +32,14 @@ COMPULSORY_BYTES = {
 _PRODUCTS = ("product_ijk", "product_jki", "product_kji")
 _CHECKED_SHAPE = (36, 70, 39)  # no block fits it evenly
 # Sweeps and batches.
-_REPEATS = {"ported": (40, 3), "cuda": (40, 3), "openacc": (2, 2), "openmp": (1, 3), "core": (1, 1)}
+_REPEATS = {
+    "ported": (40, 25),
+    "cuda": (40, 25),
+    "openacc": (2, 2),
+    "openmp": (1, 3),
+    "core": (1, 1),
+}
+_PRODUCT_REPEATS = dict.fromkeys(("ported", "cuda"), (40, 3))
 
 
 def _shape(setting: Setting) -> Shape:
@@ -52,7 +59,7 @@ def _contestants(setting: Setting) -> dict[str, Contestant]:
         program = build(setting.work / "kernels" / name, SOURCES, flags, is_ported)
         return Contestant(program, environment, setting.target if is_ported else "host")
 
-    forced = setting.environment | {"KERNELGEN_POLICY": "always"}
+    forced = setting.environment | AS_IN_A_LONG_RUN
     with ThreadPoolExecutor() as pool:
         builds = {
             "ported": pool.submit(
@@ -72,10 +79,12 @@ def _contestants(setting: Setting) -> dict[str, Contestant]:
     return found | {name: each for name, each in rivals.items() if each}
 
 
-def _race(setting: Setting, loops: list[str], names: list[str]) -> dict[str, dict[str, float]]:
+def _race(
+    setting: Setting, loops: list[str], plan: dict[str, tuple[int, int]]
+) -> dict[str, dict[str, float]]:
     """Seconds, by contestant and loop."""
     contestants = _contestants(setting)
-    names = [name for name in names if name in contestants]
+    names = [name for name in plan if name in contestants]
     checked = list(dict.fromkeys(["core", *names]))
     with ThreadPoolExecutor() as pool:
         expected, *others = pool.map(
@@ -86,7 +95,7 @@ def _race(setting: Setting, loops: list[str], names: list[str]) -> dict[str, dic
             require_match(fields, expected, tolerance=TOLERANCE)
         except BenchmarkError as error:
             raise BenchmarkError(f"{name}: {error}") from None
-    repeats = dict.fromkeys(names, (1, 1)) if setting.small else _REPEATS
+    repeats = dict.fromkeys(names, (1, 1)) if setting.small else plan
     return {n: contestants[n].seconds(loops, _shape(setting), *repeats[n]) for n in names}
 
 
@@ -101,7 +110,7 @@ def most_registers(program: Path) -> dict[str, int]:
 
 def kernels(setting: Setting) -> Figures:
     """Fifteen loops, against the bandwidth, hand-written CUDA, OpenACC, OpenMP and one core."""
-    seconds = _race(setting, list(COMPULSORY_BYTES), list(_REPEATS))
+    seconds = _race(setting, list(COMPULSORY_BYTES), _REPEATS)
     ours, points = seconds.pop("ported"), math.prod(_shape(setting))
     figures: Figures = {"size": "x".join(map(str, _shape(setting)))}
     registers = most_registers(_contestants(setting)["ported"].program)
@@ -118,7 +127,7 @@ def kernels(setting: Setting) -> Figures:
 def product(setting: Setting) -> Figures:
     """A real64 matrix product as a triple loop in three orders, against cuBLAS."""
     n = 8 * _shape(setting)[0]
-    seconds = _race(setting, list(_PRODUCTS), ["ported", "cuda"])
+    seconds = _race(setting, list(_PRODUCTS), _PRODUCT_REPEATS)
     figures: Figures = {"size": f"{n}x{n}"}
     figures |= {f"{loop}_tflops": 2e-12 * n**3 / own for loop, own in seconds["ported"].items()}
     if "cuda" in seconds:

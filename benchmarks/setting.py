@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+# Kernels are then specialised from the start, as they are by default after some seconds each.
+AS_IN_A_LONG_RUN = {"KERNELGEN_POLICY": "always", "KERNELGEN_TRIALS": "all"}
+
 
 @dataclass(frozen=True)
 class Setting:
