@@ -35,7 +35,12 @@ from kgbuild.ir.operations import OWN_ORIGINALS
 from kgbuild.ir.types import BOOL, Type
 from kgbuild.maths.routines import on_a_device, routine_for
 
+# PoCL vectorises a kernel and then inlines it. LLVM's inliner then takes a gather or a scatter to
+# touch no restricted array at all, and stores that it needs are dropped.
 _PREAMBLE = """#pragma OPENCL FP_CONTRACT OFF
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define restrict
+#endif
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif

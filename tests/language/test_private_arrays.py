@@ -180,3 +180,19 @@ program main
 end program
 """)
     assert_parallel_over(result, 4, "j")
+
+
+def test_a_gather_sees_the_stores_before_it(port: Port) -> None:
+    port("""
+program main
+  real :: a(4, 600), held(4)
+  integer :: back(4) = [4, 3, 2, 1]
+  a = reshape([(j, j = 1, 2400)], [4, 600])
+  do j = 1, 600 ! device
+    a(:, j) = a(:, j) + 1
+    held = a(back, j)
+    a(:, j) = held
+  end do
+  print *, a(:, 7)
+end program
+""")
