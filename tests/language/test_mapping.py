@@ -136,8 +136,8 @@ def test_distribution_separates_dependent_statements(port: Port) -> None:
 
 def test_dependences_that_forbid_an_interchange(port: Port) -> None:
     statements = """
-  do j = 2, n ! host
-    do i = 1, n - 1 ! device
+  do j = 2, n ! device
+    do i = 1, n - 1
       d(i, j, 1) = d(i + 1, j - 1, 1) + d(i, j, 1)
     end do
   end do
@@ -167,4 +167,4 @@ def test_dependences_that_forbid_an_interchange(port: Port) -> None:
       end do
     end do
   end do"""
-    port(on_cubes(statements))
+    assert "parallel over diagonal" in port(on_cubes(statements)).remark_at(10).message
