@@ -20,7 +20,7 @@ _FLAGS = (
 
 def openacc_program(folder: Path, sources: Sequence[Path], prebuilt: Path | None) -> Path | None:
     if prebuilt:
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         return Path(shutil.copy(prebuilt, folder / "program"))
     try:
         return build(folder, sources, _FLAGS, ported=False)

@@ -90,6 +90,6 @@ def all_cores() -> dict[str, str]:
 
 
 def build(folder: Path, sources: Sequence[Path], flags: Sequence[str], ported: bool) -> Path:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     run(["kgen-gfortran" if ported else HOST_COMPILER, *flags, *sources, "-o", "program"], folder)
     return folder / "program"
