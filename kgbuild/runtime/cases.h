@@ -18,7 +18,7 @@ typedef struct kg_case {
     kg_edits seen; /* the integers that have been the same in every launch */
     kg_edits edits;
     void *variant; /* the kernel with those edits, or null */
-    bool is_tuned, is_tried; /* its choices came from a file, or from trials */
+    bool is_tuned, is_tried; /* no trial may change its code, or its shape */
     struct kg_trial *trial;
 } kg_case;
 

@@ -148,16 +148,20 @@ static void note_miss(kg_trial *trial) {
         trial->stage = trial->variants < MOST_VARIANTS_OF_CASE ? EARNING : SETTLED;
 }
 
+/* A remembered shape is only timed, to learn when the case has earned a variant. */
+static void begin_trials(kg_case *each) {
+    kg_trial *trial = each->trial = kg_new(sizeof *trial);
+    size_t first = memcmp(&each->chosen, &each->own, sizeof each->own) != 0;
+    trial->grids[0] = each->chosen;
+    begin_contest(
+        trial, each->is_tried ? 1 : first + kg_grid_alternatives(&each->own, trial->grids + first));
+    if (trial->count == 1 && !each->may_specialise)
+        trial->stage = SETTLED;
+}
+
 static bool advance(const kg_site_record *record, kg_case *each, const uint64_t *arguments) {
-    if (!each->trial) {
-        each->trial = kg_new(sizeof *each->trial);
-        size_t first = memcmp(&each->chosen, &each->own, sizeof each->own) != 0;
-        each->trial->grids[0] = each->chosen;
-        begin_contest(each->trial,
-                      first + kg_grid_alternatives(&each->own, each->trial->grids + first));
-        if (each->trial->count == 1 && !each->may_specialise)
-            each->trial->stage = SETTLED;
-    }
+    if (!each->trial)
+        begin_trials(each);
     kg_trial *trial = each->trial;
     if (trial->stage == SHAPES)
         return try_shape(record, each, arguments);
@@ -188,12 +192,12 @@ bool kg_trials_launch(kg_site_record *record, const kg_kernel *kernel, const int
         return kg_device_launch(kernel, blocks, arguments);
     kg_grid grid = kg_grid_of(kernel, blocks, arguments);
     kg_case *each = kg_case_find(record, kernel, &grid);
-    if (!each && may_try && (each = kg_case_add(record, kernel, &grid))) {
+    if (!each && may_try && (each = kg_case_add(record, kernel, &grid)))
         each->chosen = kg_grid_for_occupancy(&grid, kg_device_describe(kernel).registers);
-        each->may_specialise = may_specialise();
-    }
     if (!each)
         return kg_device_launch(kernel, blocks, arguments);
+    if (may_try && !each->is_tuned && !each->launches)
+        each->may_specialise = may_specialise();
     kg_case_note_launch(each, arguments);
     if (may_try && !each->is_tuned && each->launches > LAUNCHES_BEFORE_TRIALS)
         return advance(record, each, arguments);

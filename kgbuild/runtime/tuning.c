@@ -23,6 +23,7 @@ typedef struct {
     kg_grid own;
     int64_t shape[3], occupancy;
     const char *constants;
+    bool is_remembered;
 } entry;
 
 static entry *entries;
@@ -115,7 +116,10 @@ void kg_tuning_recall(const char *learnt_path) {
     sprintf(remembered_path, "%s.trials", learnt_path);
     char *text = kg_file_read(remembered_path, 0, &bytes);
     bool is_ours = !text || !strncmp(text, MAGIC, kg_min(bytes, strlen(MAGIC)));
+    size_t earlier_count = entry_count;
     const char *fault = text ? read_entries(text) : NULL;
+    for (size_t index = earlier_count; index < entry_count; index++)
+        entries[index].is_remembered = true;
     if (fault)
         kg_say("ignoring %s, as %s", remembered_path, fault);
     if (!is_ours)
@@ -128,14 +132,16 @@ static void apply(kg_site_record *record, const kg_kernel *kernel, const entry *
                         : kg_case_add(record, kernel, &found->own);
     if (!each)
         return;
-    each->is_tuned = true;
+    bool has_code = found->occupancy || *found->constants;
+    /* The run that chose a shape may have been too short to earn specialised code. */
+    each->is_tuned = has_code || !found->is_remembered;
+    each->is_tried = true;
     if (!kg_grid_reshape(&found->own, found->shape, &each->chosen))
         each->chosen = found->own;
     each->edits.occupancy = (int)found->occupancy;
     read_constants(found->constants, kernel->signature, &each->edits);
     kg_side_job job = {0};
-    if ((found->occupancy || *found->constants) &&
-        (job.code = kg_device_kernel_text(record->site->unit, kernel, &each->edits))) {
+    if (has_code && (job.code = kg_device_kernel_text(record->site->unit, kernel, &each->edits))) {
         kg_device_compile_now(&job);
         each->variant = kg_device_kernel_of(&job, kernel->name);
     }
@@ -183,7 +189,7 @@ void kg_tuning_remember(void) {
     fprintf(out, MAGIC "%d\ndevice %s\n", FORMAT_VERSION, kg_device_name());
     for (const kg_site_record *record = kg_sites_first(); record; record = record->next)
         for (const kg_case *each = record->cases; each; each = each->next)
-            if (each->is_tuned || each->is_tried) {
+            if (each->is_tried) {
                 write_case(out, each);
                 count++;
             }

@@ -29,7 +29,10 @@ def test_trials_find_a_shape_and_a_variant_which_are_remembered(model, tmp_path)
     assert "specialised" not in model.runs["opencl"].stderr
 
     learnt = tmp_path / "learnt"
-    assert f":{STENCIL}: specialised" in messages_of(model, "opencl", TRIALS="all", LEARN=learnt)
+    assert "shapes" in messages_of(model, "opencl", TRIALS="shapes", LEARN=learnt)
+    longer = messages_of(model, "opencl", TRIALS="all", LEARN=learnt)
+    assert f":{STENCIL}: specialised" in longer
+    assert "shapes" not in longer
     again = messages_of(model, "opencl", TRIALS="all", LEARN=learnt)
     assert re.search(rf":{STENCIL}: \w+ is tuned", again)
     assert "shapes" not in again
