@@ -12,6 +12,7 @@ from kgbuild.ir.build import add, cast, const, mul, op, select, trip_count
 from kgbuild.ir.events import is_print
 from kgbuild.ir.nodes import Axis, Body, Expr, For, If, Kernel, Load, Op, Repeat, Stmt, Store, Var
 from kgbuild.ir.operations import LARGEST_TEAM, LIBRARY, PORTABLE
+from kgbuild.ir.site import Variant
 from kgbuild.ir.types import F64
 from kgbuild.ir.walk import bodies, kernels, own_expressions, statements, variables
 
@@ -109,6 +110,15 @@ def plan_cost(body: Body, known: Set[Var], ranges: Ranges | None = None) -> Cost
             inner = _inner_cost(stmt, ranges or {}, known)
             total = Cost(*(add(a, b) for a, b in zip(total.parts, inner.parts, strict=True)))
     return total
+
+
+def variant_cost(variant: Variant, known: Set[Var]) -> Cost:
+    """The box around a skewed nest can be far larger than the nest, so the original bounds it."""
+    cost = plan_cost(variant.body, known)
+    if not variant.serial or kernels(variant.serial):
+        return cost
+    original = plan_cost(variant.serial, known)
+    return replace(cost, operations=op("min", cost.operations, original.operations))
 
 
 def of_experiments(cost: Cost, is_open_ended: bool) -> Cost:

@@ -23,7 +23,7 @@ from kgbuild.codegen.abi import (
 from kgbuild.codegen.addressing import Addressing, offset_from_first
 from kgbuild.codegen.arguments import DONE, Arguments
 from kgbuild.codegen.comparing import Describer, VariableRow
-from kgbuild.codegen.cost import of_experiments, plan_cost
+from kgbuild.codegen.cost import of_experiments, variant_cost
 from kgbuild.codegen.cpu.function import CpuKernel
 from kgbuild.codegen.cpu.private import private_scratch
 from kgbuild.codegen.kernels import KernelBuilder, LaunchContext
@@ -146,7 +146,7 @@ class _Builder:
         copied = [rows[a] for a in program if self.plan.batch and a in self.plan.batch.copied]
         run, ended = fresh("run", I64), fresh("ended", I64)
         cost = flat_array("cost", I64, Space.THREAD, 4)
-        work = plan_cost(body, self.known)
+        work = variant_cost(variant, self.known)
         work = of_experiments(work, self.plan.batch.is_open_ended) if self.plan.batch else work
         estimates = (op("max", Load(self.arguments.words, (ONE,)), 0), *work.parts)
         # A batch too large for such offsets could not be made smaller, and an open end not checked.

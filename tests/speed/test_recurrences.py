@@ -207,3 +207,30 @@ end program
 """)
     assert all("wavefronts" in result.remark_at(line).message for line in (4, 13, 18))
     assert "wavefronts" not in result.remark_at(25).message
+
+
+def test_a_narrow_wavefront_is_not_taken_for_more_work(port):
+    result = port(
+        """
+subroutine sweep(a, n, m)
+  real(8) :: a(0:n + 1, 0:m + 1)
+  do j = 1, m ! device
+    do i = 1, n
+      a(i, j) = (a(i - 1, j) + a(i + 1, j) + a(i, j - 1) + a(i, j + 1)) / 4
+    end do
+  end do
+end
+program main
+  real(8), allocatable :: a(:, :)
+  read *, n, m
+  allocate (a(0:n + 1, 0:m + 1), source=1d0)
+  a(0, :) = 5
+  call sweep(a, n, m)
+  print *, a(n, m)
+end
+""",
+        stdin="3 2000",
+    )
+    for target, profile in result.profiles.items():
+        (site,) = (site for site in profile["sites"] if site["line"] == 4)
+        assert 5 <= site["work"][target]["operations"] / (3 * 2000) <= 30
