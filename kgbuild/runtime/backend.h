@@ -56,6 +56,8 @@ typedef struct {
     kg_error (*wait)(void);
     /* Optional, before a run's launches. With null, any that are waiting for later work start. */
     void (*expect_short_kernels)(const kg_short_run *run);
+    /* Optional, and called once. It may compile code that speeds up downloads to the landing. */
+    void (*expect_many_reads)(void);
 
     /* For the code cache, which does without them where they fail. The text names all that a binary
      * depends on besides its code. Making one loads it too; the caller frees it in any case. */

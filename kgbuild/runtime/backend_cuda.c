@@ -116,8 +116,6 @@ enum { RING_BYTES = 1 << 20, LARGEST_RING_UPLOAD = 1 << 18 };
 static char *ring;
 static size_t ring_used;
 
-/* Its kernel takes as long to load as some hundreds of deliveries save. */
-enum { READS_BEFORE_DELIVERY = 64 };
 static kg_courier courier;
 static size_t mapped_count;
 
@@ -425,25 +423,24 @@ static kg_error device_address_of(void *host, kg_buffer *buffer) {
     return NULL;
 }
 
+static void hire_courier(void) {
+    void *module;
+    if (kg_sequences_flush(&queue) || load_module(kg_delivery_ptx, &module) ||
+        device_address_of(courier.mailbox, &courier.mailbox_on_device) ||
+        find_kernel(module, KG_DELIVERY_NAME, &courier.function))
+        courier.function = NULL;
+}
+
 /* Only a wait is sure to show the host what kernels have written to its own memory. */
 static bool is_for_courier(kg_rows rows, const void *destination) {
-    static int64_t reads;
-    void *module;
-    if (destination != ring + RING_BYTES || !kg_can_be_delivered(rows) || !kg_settings.joins)
-        return false;
-    if (++reads == READS_BEFORE_DELIVERY &&
-        (kg_sequences_flush(&queue) || load_module(kg_delivery_ptx, &module) ||
-         device_address_of(courier.mailbox, &courier.mailbox_on_device) ||
-         find_kernel(module, KG_DELIVERY_NAME, &courier.function)))
-        courier.function = NULL;
-    return courier.function && !mapped_count;
+    return destination == ring + RING_BYTES && !mapped_count && kg_delivery_takes(&courier, rows);
 }
 
 static kg_error deliver(kg_buffer source, size_t bytes, void *destination) {
     kg_error error = kg_delivery_send(&courier, &queue, source, bytes, run_to_hold());
     if (error || kg_delivery_receive(&courier, bytes, destination) || (error = wait_for_queue()))
         return error;
-    return kg_delivery_receive(&courier, bytes, destination) ? NULL : "a result never arrived";
+    return kg_delivery_collect(&courier, bytes, destination) ? NULL : "a result never arrived";
 }
 
 static kg_error download(kg_buffer buffer, kg_rows rows, void *destination) {
@@ -526,6 +523,7 @@ const kg_backend kg_cuda_backend = {
     .find_kernel = find_kernel,
     .launch = launch,
     .expect_short_kernels = expect_short_kernels,
+    .expect_many_reads = hire_courier,
     .wait = wait_for_queue,
     .describe_compiler = describe_compiler,
     .make_binary = make_binary,

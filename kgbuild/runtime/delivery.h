@@ -19,18 +19,18 @@ typedef struct {
     void *function;
     kg_mailbox *mailbox; /* in pinned memory */
     kg_buffer mailbox_on_device;
+    int late_in_a_row, reads_to_sit_out;
 } kg_courier;
 
-static inline bool kg_can_be_delivered(kg_rows rows) {
-    return rows.count == 1 && rows.width && rows.width <= KG_MOST_DELIVERED_BYTES &&
-           (rows.offset | rows.width) % 4 == 0;
-}
-
+/* Whether this read is to be delivered, rather than copied. */
+bool kg_delivery_takes(kg_courier *courier, kg_rows rows);
 /* Starts the kernel, and all that is held. */
 kg_error kg_delivery_send(const kg_courier *courier, const kg_queue *queue, kg_buffer source,
                           size_t bytes, const kg_short_run *run);
 /* Gives up after a moment, as only the driver can tell of a fault. If the bytes have come, all
  * earlier work is done. */
-bool kg_delivery_receive(const kg_courier *courier, size_t bytes, void *destination);
+bool kg_delivery_receive(kg_courier *courier, size_t bytes, void *destination);
+/* The same without waiting. */
+bool kg_delivery_collect(const kg_courier *courier, size_t bytes, void *destination);
 
 #endif

@@ -350,8 +350,21 @@ bool kg_device_download(kg_buffer buffer, kg_rows rows, void *destination) {
     return true;
 }
 
+/* Preparing for reads takes as long as some hundreds of them then save. */
+static void count_read(void) {
+    enum { READS_BEFORE_PREPARING = 64 };
+    static int64_t reads;
+    if (++reads != READS_BEFORE_PREPARING || !backend->expect_many_reads || !kg_settings.joins ||
+        contents_lost)
+        return;
+    enter_driver();
+    backend->expect_many_reads();
+    leave_driver();
+}
+
 bool kg_device_read(kg_buffer buffer, size_t offset, size_t bytes, void *destination) {
     void *landing = facts.landing && bytes <= KG_LANDING_BYTES ? facts.landing : destination;
+    count_read();
     if (!kg_device_download(buffer, kg_one_row(offset, bytes), landing))
         return false;
     memmove(destination, landing, bytes);

@@ -65,6 +65,14 @@ def test_a_unit_that_is_rejected_in_the_background_is_one_warning(fake: Program)
 
 def test_a_driver_that_draws_random_numbers_leaves_the_programs_alone(fake: Program) -> None:
     assert fake.run("random_numbers", status=0).runs(PARALLEL_SITE) == {"host": 0, "device": 3}
+    fake.run("random_numbers_among_sums", status=0, strict=1)
+
+
+def test_a_process_makes_only_so_many_variants(fake: Program) -> None:
+    log = fake.folder / "calls"
+    settings = {"trials": "all", "memory": "copy", "code_cache_limit": 0, "DRIVER_LOG": log}
+    fake.run("many_steady_sizes", status=0, strict=1, FAKE_CUDA_KERNEL_MS=1, **settings)
+    assert log.read_text().split().count("cuModuleLoadDataEx") == 1 + 64
 
 
 @pytest.mark.parametrize(("trials", "modules"), [("shapes", 1), ("all", 2)])

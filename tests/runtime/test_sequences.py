@@ -1,11 +1,14 @@
 """Short launches that recur are queued as graphs, and do just what they would have done."""
 
+import re
 from collections import Counter
 
 import pytest
 
+from kgbuild.driver.installation import find_ptxas
 from runtime.harness import PARALLEL_SITE
 from runtime.test_driver_faults import ending_of
+from support.commands import run
 
 GRAPHS = "queued as graphs"
 
@@ -66,10 +69,12 @@ def test_a_steady_result_comes_without_a_copy_or_a_wait(fake):
     assert {call for call in long - short if "Ctx" not in call} == {"cuGraphLaunch"}
 
 
-def test_a_result_that_is_slow_to_come_is_waited_for(fake):
+def test_a_result_that_is_slow_to_come_is_waited_for_and_then_copied(fake):
     late = {"profile": "", "FAKE_CUDA_DELIVERS_LATE": 1}
     short, long = (Counter(driver_calls(fake, "recurring_steps", n, **late)) for n in (100, 110))
-    assert (long - short)["cuStreamSynchronize"] == 10
+    assert (long - short)["cuStreamSynchronize"] == (long - short)["cuMemcpyDtoHAsync_v2"] == 10
+    always_copied = Counter(driver_calls(fake, "recurring_steps", 100, join=0, **late))
+    assert always_copied["cuMemcpyDtoHAsync_v2"] - short["cuMemcpyDtoHAsync_v2"] == 8
 
 
 @pytest.mark.parametrize("settings", [{"memory": "mapped"}, {"join": 0}])
@@ -77,3 +82,14 @@ def test_results_that_are_always_copied(fake, settings):
     runs = (driver_calls(fake, "recurring_steps", n, profile="", **settings) for n in (100, 110))
     short, long = map(Counter, runs)
     assert (long - short)["cuMemcpyDtoHAsync_v2"] >= 10
+
+
+def test_the_kernel_that_delivers_results_assembles(builder, tmp_path):
+    code = re.search(rb"\.version[^\0]*entry kg_deliver[^\0]*", builder.scenarios().read_bytes())
+    (tmp_path / "deliver.ptx").write_bytes(code[0])
+    run([find_ptxas(), "-arch=sm_90", "deliver.ptx", "-o", "deliver.cubin"], tmp_path)
+    assert b"kg_deliver" in (tmp_path / "deliver.cubin").read_bytes()
+
+
+def test_a_process_keeps_only_so_many_graphs(fake):
+    assert driver_calls(fake, "many_sequences", 700, profile="").count("cuGraphCreate") == 512

@@ -99,6 +99,29 @@ SCENARIO(random_numbers) {
     CHECK(drawn[0] + 0L + drawn[1] + drawn[2] == expected[0] + 0L + expected[1] + expected[2]);
 }
 
+SCENARIO(random_numbers_among_sums) {
+    enum { SUMS = 100 };
+    word *u = calloc(N, sizeof(word));
+    int expected[SUMS];
+    srand(7);
+    for (int index = 0; index < SUMS; index++)
+        expected[index] = rand();
+    srand(7);
+    for (int index = 0; index < SUMS; index++)
+        CHECK(rand() == expected[index] && sum(u, 4096) == 0);
+}
+
+/* Each size at each site is a case of its own, which comes to deserve a variant. */
+SCENARIO(many_steady_sizes) {
+    word *u = calloc(N, sizeof(word));
+    const int used[] = {PARALLEL_SITE, TWO_KERNEL_SITE, FOLLOWED_SITE};
+    for (int which = 0; which < 3; which++)
+        for (size_t count = N / 8; count < N / 8 + 23 * 256; count += 256)
+            for (int index = 0; index < 40; index++, steps++)
+                CHECK(run_loop((loop){u, u, count, .scale = 1, .site = used[which]}));
+    CHECK(run_loop((loop){u, u, N, .scale = 1}) && u[1] == steps + 1);
+}
+
 /* Long enough for trials and for a variant. Then its constant scale changes. */
 SCENARIO(steady_then_changing) {
     word *u = calloc(N, sizeof(word)), expected = 0;

@@ -78,3 +78,16 @@ static void run_thin_steps(long steps, unsigned seed, bool is_slow) {
 
 SCENARIO(thin_steps) { run_thin_steps(60, (unsigned)argument, false); }
 SCENARIO(many_thin_steps) { run_thin_steps(argument, 1, true); }
+
+/* Phases of a program, each with a short sequence of its own. */
+SCENARIO(many_sequences) {
+    memset(fields[0] = new_words(COUNT), 0, sizeof model[0]);
+    for (long phase = 0; phase < argument; phase++) {
+        for (int step = 0; step < 22; step++) {
+            for (int launch = 0; launch < 3; launch++)
+                advance_part(0, 0, 0, 250, (word)phase, 0);
+            CHECK(fields[0][9] == model[0][9]);
+        }
+    }
+    puts("right");
+}
