@@ -1,6 +1,7 @@
 """Capturing a site, `kgbuild replay` and `kgbuild tune`."""
 
 import json
+import os
 import sys
 from importlib.util import find_spec
 
@@ -97,6 +98,10 @@ def test_what_is_missing_or_wrong_is_said(model, capture_file, tmp_path):
     without = "import sys; sys.modules['pycuda'] = None; from kgbuild.driver.commands.main import *"
     result = run([sys.executable, "-c", f"{without}; main()", "tune", "cuda"], tmp_path)
     assert "pycuda is missing: install KernelGen with its `cuda` extra" in result.stderr
+    (tmp_path / "pycuda").mkdir()  # as it fails to load where the driver is missing
+    (tmp_path / "pycuda/__init__.py").write_text("raise ImportError('libcuda.so.1: not found')")
+    shadowed = {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
+    assert "needs an NVIDIA GPU and its driver" in error_of(tmp_path, "tune", "cuda", env=shadowed)
 
     def message(site, file="kernelgen.capture"):
         env = {"KERNELGEN_CAPTURE": site, "KERNELGEN_CAPTURE_FILE": str(tmp_path / file)}
@@ -107,3 +112,10 @@ def test_what_is_missing_or_wrong_is_said(model, capture_file, tmp_path):
     assert "nothing was captured: ain.f90:6 ran on a device 0 times" in message("ain.f90:6")
     assert "it is not a capture" in message("main.f90:6", "notes")
     assert (tmp_path / "notes").read_text() == "notes"
+
+
+@pytest.mark.gpu
+@with_pycuda
+def test_a_hidden_gpu_is_named_as_missing(capture_file, tmp_path):
+    path, hidden = capture_file("cuda", STENCIL), {"CUDA_VISIBLE_DEVICES": ""}
+    assert "needs an NVIDIA GPU" in error_of(tmp_path, "replay", path, env=hidden)
