@@ -116,7 +116,7 @@ SCENARIO(many_steady_sizes) {
     word *u = calloc(N, sizeof(word));
     const int used[] = {PARALLEL_SITE, TWO_KERNEL_SITE, FOLLOWED_SITE};
     for (int which = 0; which < 3; which++)
-        for (size_t count = N / 8; count < N / 8 + 23 * 256; count += 256)
+        for (size_t count = N / 8; count < N / 8 + 23 * 512; count += 512)
             for (int index = 0; index < 40; index++, steps++)
                 CHECK(run_loop((loop){u, u, count, .scale = 1, .site = used[which]}));
     CHECK(run_loop((loop){u, u, N, .scale = 1}) && u[1] == steps + 1);
