@@ -1,13 +1,17 @@
 import functools
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.commands import REPOSITORY  # noqa: E402
 from support.devices import available_targets  # noqa: E402
 from support.porting import Port, port_and_compare  # noqa: E402
+
+sys.path.append(str(REPOSITORY))  # for `benchmarks`; last, so that the installed package wins
 
 
 def pytest_configure(config: pytest.Config) -> None:
