@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from kgbuild.driver.installation import find_ptxas
 from runtime.harness import PARALLEL_SITE
-from support.commands import run
+from support.porting import cubin_of
 
 
 def merges(outcome):
@@ -48,5 +47,4 @@ def test_merged_code_assembles_and_is_kept(fake):
     for entry in entries:
         code = re.search(rb"\.version 7[^\0]*\nret;\n}\n", entry.read_bytes())[0]
         assert b"\n.maxntid" not in entry.read_bytes().partition(b"\177ELF")[2]
-        (fake.folder / "merged.ptx").write_bytes(code)
-        run([find_ptxas(), "-arch=sm_90", "merged.ptx", "-o", "merged.cubin"], fake.folder)
+        cubin_of(code.decode(), fake.folder / "merged.ptx")

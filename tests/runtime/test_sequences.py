@@ -5,10 +5,9 @@ from collections import Counter
 
 import pytest
 
-from kgbuild.driver.installation import find_ptxas
 from runtime.harness import PARALLEL_SITE
 from runtime.test_driver_faults import ending_of
-from support.commands import run
+from support.porting import cubin_of
 
 GRAPHS = "queued as graphs"
 
@@ -86,9 +85,7 @@ def test_results_that_are_always_copied(fake, settings):
 
 def test_the_kernel_that_delivers_results_assembles(builder, tmp_path):
     code = re.search(rb"\.version[^\0]*entry kg_deliver[^\0]*", builder.scenarios().read_bytes())
-    (tmp_path / "deliver.ptx").write_bytes(code[0])
-    run([find_ptxas(), "-arch=sm_90", "deliver.ptx", "-o", "deliver.cubin"], tmp_path)
-    assert b"kg_deliver" in (tmp_path / "deliver.cubin").read_bytes()
+    assert b"kg_deliver" in cubin_of(code[0].decode(), tmp_path / "deliver.ptx").read_bytes()
 
 
 def test_a_process_keeps_only_so_many_graphs(fake):

@@ -6,14 +6,14 @@ from kgbuild.codegen import native
 from kgbuild.codegen.launcher import compile_site
 from kgbuild.codegen.opencl import to_opencl
 from kgbuild.codegen.ptx import kernels_as_llvm, to_ptx
-from kgbuild.driver.installation import find_libdevice, find_ptxas
+from kgbuild.driver.installation import find_libdevice
 from kgbuild.driver.link import runtime_link_flags
 from kgbuild.ir.build import integer_value
 from kgbuild.ir.nodes import Array, Body
 from kgbuild.ir.site import ArrayArgument, Plan, Signature, Variant
 from support.commands import run
 from support.devices import available_targets
-from support.porting import run_on
+from support.porting import cubin_of, run_on
 
 _MAIN = """#include <stdio.h>
 long gates[1], words[2], values[{size}];
@@ -34,8 +34,7 @@ def run_plan(folder: Path, body: Body, array: Array) -> dict[str, list[int]]:
     sites = [native.NativeSite(compiled, "site", "plan", 1, is_serial=False, gate=0)]
     kernels = list(compiled.kernels)
     ptx = to_ptx(kernels_as_llvm(kernels), find_libdevice())
-    (folder / "plan.ptx").write_text(ptx)
-    run([find_ptxas(), "-arch=sm_90", "plan.ptx", "-o", "plan.cubin"], folder)
+    cubin_of(ptx, folder / "plan.ptx")
     launchers = native.launchers_as_llvm(sites, "settle")
     assembly = native.to_assembly(launchers, sites, "gates", ptx, to_opencl(kernels))
     (folder / "plan.s").write_text(f".globl site\n{assembly}")

@@ -132,14 +132,19 @@ def run_on(
     return result, read_profile(profile)
 
 
+def cubin_of(code: str, path: Path) -> Path:
+    """Saves the code there, and gives its machine code's file."""
+    ptxas, cubin = find_ptxas(), path.with_suffix(".cubin")
+    assert ptxas, "ptxas is missing: pip install nvidia-cuda-nvcc-cu12"
+    path.write_text(code)
+    run([ptxas, "-arch=sm_90", path, "-o", cubin], path.parent)
+    return cubin
+
+
 def assemble_ptx(units: Iterable[UnitRecord], folder: Path) -> None:
     for index, unit in enumerate(units):
         if unit.ptx:
-            ptxas = find_ptxas()
-            assert ptxas, "ptxas is missing: pip install nvidia-cuda-nvcc-cu12"
-            path = folder / f"unit{index}.ptx"
-            path.write_text(unit.ptx)
-            run([ptxas, "-arch=sm_90", path, "-o", path.with_suffix(".cubin")], folder)
+            cubin_of(unit.ptx, folder / f"unit{index}.ptx")
 
 
 def _build(
